@@ -1,0 +1,182 @@
+/*
+ * The stored event. Every source (probes, markers, importers) produces these and every reader gets
+ * them back. The numbers here are part of the file format: kinds are added, never renumbered.
+ *
+ * A kernel event does not name its thread: that is whichever one the last SWITCH or RUNNING put on
+ * its CPU. Markers have no CPU, and carry their thread in `id`. Thread id 0 is a CPU's idle task.
+ * Below, "x:16" is a field of 16 bits; fields are listed from the low bits up. Unlisted bits are 0.
+ * A field in [brackets] is a key into that space of the trace's names.
+ */
+#ifndef NANOTRAIL_EVENT_H
+#define NANOTRAIL_EVENT_H
+
+#include <stdint.h>
+
+#define NT_MAX_CPUS 8192U
+#define NT_NO_CPU 0xffffU
+#define NT_MAX_BLOB_SIZE 65536U
+
+#define NT_SYSCALL_32BIT 0x10000U /* in a syscall key: the number is from the 32-bit table */
+#define NT_IRQ_VECTOR 0x10000U    /* in an interrupt key: a CPU vector, not a device's line */
+#define NT_SYMBOL_KERNEL 0x80000000U
+#define NT_NO_ARGUMENT UINT64_MAX /* the first argument was not a small integer */
+
+enum nt_event_kind {
+    NT_EVENT_SYSCALL_ENTER = 1,   /* id [syscall]; a first argument or NT_NO_ARGUMENT */
+    NT_EVENT_SYSCALL_EXIT = 2,    /* id [syscall]; a result, signed */
+    NT_EVENT_IRQ_ENTER = 3,       /* id [irq] */
+    NT_EVENT_IRQ_EXIT = 4,        /* id [irq] */
+    NT_EVENT_SOFTIRQ_ENTER = 5,   /* id [softirq] */
+    NT_EVENT_SOFTIRQ_EXIT = 6,    /* id [softirq] */
+    NT_EVENT_FAULT_ENTER = 7,     /* a page fault whose end will be seen */
+    NT_EVENT_FAULT_EXIT = 8,      /* no fields */
+    NT_EVENT_FAULT = 9,           /* a page fault with no duration */
+    NT_EVENT_SIGNAL_SEND = 10,    /* id target thread; a signal */
+    NT_EVENT_SIGNAL_DELIVER = 11, /* id signal */
+    NT_EVENT_SWITCH = 12,         /* id next thread; a previous thread; b its nt_switch_state */
+    NT_EVENT_WAKEUP = 13,         /* id target; a throttled:1. On the waker's CPU: sched_waking */
+    NT_EVENT_FORK = 14,           /* id new thread; a its process. It is runnable from here on */
+    NT_EVENT_EXEC = 15,           /* id the current thread's id from now on; a its id until now */
+    NT_EVENT_RENAME = 16,         /* id thread; blob name */
+    NT_EVENT_COMMAND = 17,        /* id process; blob command line, words joined by spaces */
+    NT_EVENT_EXIT = 18,           /* the current thread begins to exit; its last switch ends it */
+    NT_EVENT_IDLE = 19,           /* id idle state, or UINT32_MAX on leaving it */
+    NT_EVENT_FREQUENCY = 20,      /* id CPU; a kHz */
+    NT_EVENT_BLOCK_ISSUE = 21,    /* id request; a [device]:32, nt_block_operation:8; b bytes */
+    NT_EVENT_BLOCK_COMPLETE = 22, /* id request, whose number is then free; a failed:1 */
+    NT_EVENT_WORK_QUEUE = 23,     /* id work item; a [string] function */
+    NT_EVENT_WORK_BEGIN = 24,     /* id work item; a [string] function */
+    NT_EVENT_WORK_END = 25,       /* no fields */
+    NT_EVENT_TIMER_ENTER = 26,    /* id [string] function, or 0 */
+    NT_EVENT_TIMER_EXIT = 27,     /* no fields */
+    NT_EVENT_LOCK_BEGIN = 28,     /* id the kernel's LCB_F_* flags; may repeat before one end */
+    NT_EVENT_LOCK_END = 29,       /* no fields */
+    NT_EVENT_RECLAIM_BEGIN = 30,  /* id 1 for a cgroup's limit, 0 for the machine's memory */
+    NT_EVENT_RECLAIM_END = 31,    /* a pages reclaimed */
+    NT_EVENT_DIRTY_THROTTLE = 32, /* the current thread is about to pause; a for how many ns */
+    NT_EVENT_OOM_KILL = 33,       /* id victim */
+    NT_EVENT_TRACEPOINT = 34,     /* id [string] name; a a small first argument, or 0 */
+
+    /* Socket numbers are above 0, and free again after SOCKET_CLOSE. SOCKET precedes any use. */
+    NT_EVENT_SOCKET = 35, /* id socket; a port:16, peer port:16, nt_socket_protocol:4, accepted:1,
+                             peer is on this machine:1; b the peer's socket number, or 0 */
+    NT_EVENT_SOCKET_ARRIVE = 36, /* id socket: data became readable */
+    NT_EVENT_SOCKET_READ = 37,   /* id socket; a bytes, or 0 if unknown. Only reads that got data */
+    NT_EVENT_SOCKET_WRITE = 38,  /* id socket; a bytes, or 0 if unknown */
+    NT_EVENT_SOCKET_CLOSE = 39,  /* id socket */
+
+    NT_EVENT_SAMPLE = 40, /* id [stack] of the current thread; a the sampling period in ns */
+    NT_EVENT_STACK = 41,  /* id [stack] with which the current thread blocks, before its SWITCH */
+
+    /* Markers: `cpu` is NT_NO_CPU and `id` is the thread. */
+    NT_EVENT_REGION_BEGIN = 42,   /* a [string] name */
+    NT_EVENT_REGION_END = 43,     /* ends the innermost region */
+    NT_EVENT_REQUEST_BEGIN = 44,  /* a [string] name; b request, unique within the process */
+    NT_EVENT_REQUEST_PAUSE = 45,  /* b request */
+    NT_EVENT_REQUEST_RESUME = 46, /* b request */
+    NT_EVENT_REQUEST_END = 47,    /* b request */
+    NT_EVENT_COUNTER = 48,        /* a [string] name; b value, signed */
+    NT_EVENT_MARK = 49,           /* a [string] format; blob typed arguments */
+    NT_EVENT_SNAPSHOT = 50,       /* a [string] reason */
+
+    /* From the current thread of one CPU to that of another; `a` pairs the two events. */
+    NT_EVENT_MESSAGE_SEND = 51,    /* id channel; a message */
+    NT_EVENT_MESSAGE_RECEIVE = 52, /* id channel; a message */
+
+    /* State, not activity: the recorder's bookkeeping, the state dump and checkpoints. */
+    NT_EVENT_RUNNING = 53,       /* id the thread found on this CPU, with no switch seen */
+    NT_EVENT_GAP = 54,           /* a events lost; b for how many ns from this time on. With b = 0,
+                                    events are missing but the others stand. id: a marker's thread */
+    NT_EVENT_GROUPS = 55,        /* a the NT_GROUP_* recorded from now on; all, until the first */
+    NT_EVENT_CPU = 56,           /* a online:1, tickless when busy:1; b core:32, package:32 */
+    NT_EVENT_THREAD = 57,        /* id thread; a process:32, is a kernel thread:1; blob name */
+    NT_EVENT_THREAD_INFO = 58,   /* id thread; a user:32, parent process:32; b [string] cgroup */
+    NT_EVENT_THREAD_STATE = 59,  /* id thread, off CPU; a nt_switch_state; b for how many ns yet */
+    NT_EVENT_THREAD_FRAME = 60,  /* id thread; a `id` or name of the opening event:32, its kind:8;
+                                    b for how many ns it has been open. Outermost first */
+    NT_EVENT_BLOCK_PENDING = 61, /* id request; a [device]:32, issuer:32; b for how many ns yet */
+
+    NT_EVENT_KIND_COUNT
+};
+
+/* Why a thread left its CPU. */
+enum nt_switch_state {
+    NT_SWITCH_RUNNABLE = 0, /* preempted, or it yielded */
+    NT_SWITCH_SLEEPING = 1,
+    NT_SWITCH_BLOCKED = 2, /* uninterruptibly */
+    NT_SWITCH_STOPPED = 3,
+    NT_SWITCH_DEAD = 4,
+    NT_SWITCH_THROTTLED = 5, /* runnable, but its cgroup has used its CPU quota */
+    NT_SWITCH_IO = 6,        /* blocked, and counted by the kernel as waiting for I/O */
+};
+
+enum nt_block_operation {
+    NT_BLOCK_READ = 0,
+    NT_BLOCK_WRITE = 1,
+    NT_BLOCK_FLUSH = 2,
+    NT_BLOCK_DISCARD = 3,
+    NT_BLOCK_OTHER = 4,
+};
+
+enum nt_socket_protocol {
+    NT_SOCKET_TCP4 = 0,
+    NT_SOCKET_TCP6 = 1,
+    NT_SOCKET_UNIX = 2,
+};
+
+#define NT_SOCKET_PROTOCOL_SHIFT 32
+#define NT_SOCKET_ACCEPTED (UINT64_C(1) << 36)
+#define NT_SOCKET_LOCAL_PEER (UINT64_C(1) << 37)
+#define NT_THREAD_KERNEL (UINT64_C(1) << 32)
+#define NT_CPU_ONLINE 1U
+#define NT_CPU_TICKLESS 2U
+
+/* Groups of probes, which are attached and detached together. */
+enum nt_group {
+    NT_GROUP_SYSCALL = 1 << 0,
+    NT_GROUP_IRQ = 1 << 1, /* with softirqs */
+    NT_GROUP_FAULT = 1 << 2,
+    NT_GROUP_SIGNAL = 1 << 3,
+    NT_GROUP_SCHED = 1 << 4, /* switches, wake-ups, and the birth and death of threads */
+    NT_GROUP_POWER = 1 << 5,
+    NT_GROUP_BLOCK = 1 << 6,
+    NT_GROUP_WORK = 1 << 7,
+    NT_GROUP_TIMER = 1 << 8,
+    NT_GROUP_LOCK = 1 << 9,
+    NT_GROUP_MEMORY = 1 << 10,
+    NT_GROUP_SOCKET = 1 << 11,
+    NT_GROUP_MARKER = 1 << 12,
+    NT_GROUP_ALL = (1 << 13) - 1,
+};
+
+/* The spaces of a trace's names. Within a trace, a key's name never changes. */
+enum nt_name_space {
+    NT_NAMES_SYSCALL = 0,
+    NT_NAMES_IRQ = 1,
+    NT_NAMES_SOFTIRQ = 2, /* Linux's numbers: 3 is net_rx */
+    NT_NAMES_DEVICE = 3,
+    NT_NAMES_STRING = 4, /* key 0 is never used */
+    NT_NAMES_SYMBOL = 5, /* functions; NT_SYMBOL_KERNEL is set in the keys of the kernel's */
+    NT_NAMES_STACK = 6,  /* not text: little-endian 32-bit symbol keys, innermost first */
+    NT_NAME_SPACE_COUNT
+};
+
+/* Bytes that belong to an event, and live as long as it does. Not terminated, nor always UTF-8. */
+struct nt_blob {
+    const void *data;
+    uint32_t size;
+};
+
+struct nt_event {
+    uint64_t time_ns; /* on the trace's clock: CLOCK_MONOTONIC in a recording */
+    uint16_t kind;    /* enum nt_event_kind */
+    uint16_t cpu;
+    uint32_t id;
+    uint64_t a;
+    union {
+        uint64_t b;
+        const struct nt_blob *blob; /* never NULL in the kinds that have one */
+    };
+};
+
+#endif

@@ -1,0 +1,24 @@
+/* The keys of a trace's info: text about the whole trace. Numbers are decimal; all are optional. */
+#ifndef NT_FORMAT_INFO_H
+#define NT_FORMAT_INFO_H
+
+#define NT_INFO_SOURCE "source" /* "record", or the imported format */
+#define NT_INFO_HOST "host"
+#define NT_INFO_KERNEL "kernel"
+#define NT_INFO_ARCHITECTURE "architecture"
+#define NT_INFO_WALL_OFFSET_NS "wall_offset_ns" /* added to a time, gives ns since 1970 */
+#define NT_INFO_TICK_NS "tick_ns"               /* the period of the timer tick; reveals stalls */
+#define NT_INFO_COMMAND "command"               /* the command that `record` launched */
+#define NT_INFO_COMMAND_PID "command_pid"
+#define NT_INFO_RECORDER_PID "recorder_pid"
+#define NT_INFO_OVERHEAD_PPM "overhead_ppm" /* estimated, in millionths of all CPU time */
+#define NT_INFO_MISSING "missing"           /* what the source could not tell, as a sentence */
+
+/* What fired a snapshot. Times are on the trace's clock. */
+#define NT_INFO_TRIGGER "trigger" /* as the user wrote it */
+#define NT_INFO_TRIGGER_TID "trigger_tid"
+#define NT_INFO_TRIGGER_START_NS "trigger_start_ns"
+#define NT_INFO_TRIGGER_END_NS "trigger_end_ns"   /* when it fired, if the span never ended */
+#define NT_INFO_TRIGGER_REQUEST "trigger_request" /* a request's id, if one fired it */
+
+#endif

@@ -1,0 +1,33 @@
+/* Runs a model over a stored trace, or over the part of it that a filter asks for. */
+#ifndef NT_MODEL_SCAN_H
+#define NT_MODEL_SCAN_H
+
+#include "model/model.h"
+#include "store/reader.h"
+
+struct nt_scan {
+    struct nt_reader *reader;
+    const struct nt_filter *filter; /* may be NULL */
+    /* Called between batches with the share done; returning false ends the scan with
+     * NT_ERROR_INTERRUPTED. May be NULL. */
+    bool (*progress)(void *context, double done);
+    void *progress_context;
+};
+
+/* The filter's times on the trace's clock, cut to the trace. Fails if they lie outside it. */
+bool nt_scan_range(const struct nt_scan *scan, uint64_t *from_ns, uint64_t *to_ns,
+                   struct nt_error *error);
+
+/* A model for this scan. Add observers, run it, read its threads and activities, and free it. */
+struct nt_model *nt_scan_model(const struct nt_scan *scan, struct nt_error *error);
+
+/* Feeds the model, from a checkpoint before the range to a little past it, and finishes it. */
+bool nt_scan_run(const struct nt_scan *scan, struct nt_model *model, struct nt_error *error);
+
+/* As nt_scan_run, and advances the model to each multiple of `step_ns` from the range's start, and
+ * to its end, to call `step` there. */
+bool nt_scan_run_steps(const struct nt_scan *scan, struct nt_model *model, uint64_t step_ns,
+                       bool (*step)(void *context, uint64_t time_ns, struct nt_error *error),
+                       void *context, struct nt_error *error);
+
+#endif

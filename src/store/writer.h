@@ -1,0 +1,49 @@
+/*
+ * Writes a trace. The store knows nothing of what events mean: checkpoints and summaries come from
+ * model/journal.h, through which traces of events should be written. One thread at a time.
+ */
+#ifndef NT_STORE_WRITER_H
+#define NT_STORE_WRITER_H
+
+#include "format/names.h"
+#include "format/summary.h"
+
+struct nt_writer;
+
+struct nt_writer_options {
+    unsigned threads; /* that compress; 0 picks a number */
+};
+
+/* "-" is standard output. An earlier file becomes PATH.old. `options` may be NULL. */
+struct nt_writer *nt_writer_create(const char *path, const struct nt_writer_options *options,
+                                   struct nt_error *error);
+
+/* Whatever is added to this dictionary reaches the file before any later event does. */
+struct nt_names *nt_writer_names(struct nt_writer *writer);
+
+/* Keys are in format/info.h. A later value replaces an earlier one. */
+bool nt_writer_set_info(struct nt_writer *writer, const char *key, const char *value,
+                        struct nt_error *error);
+const char *nt_writer_info(const struct nt_writer *writer, const char *key);
+
+/* Copies each event, with its blob, to its CPU's stream, within which time must not go back. */
+bool nt_writer_add(struct nt_writer *writer, const struct nt_event *events, size_t count,
+                   struct nt_error *error);
+
+/* State events that stand for all events before `time_ns`. They keep their order and their CPUs. */
+bool nt_writer_add_checkpoint(struct nt_writer *writer, uint64_t time_ns,
+                              const struct nt_event *events, size_t count, struct nt_error *error);
+
+bool nt_writer_add_summary(struct nt_writer *writer, uint16_t cpu, const struct nt_summary *summary,
+                           struct nt_error *error);
+
+/* Ends every open segment and has it written, without waiting for that. */
+bool nt_writer_flush(struct nt_writer *writer, struct nt_error *error);
+
+/* Writes all that is left, and the directory. */
+bool nt_writer_finish(struct nt_writer *writer, struct nt_error *error);
+
+/* Accepts NULL. Without nt_writer_finish, leaves an unfinished but readable file. */
+void nt_writer_free(struct nt_writer *writer);
+
+#endif
