@@ -1,0 +1,145 @@
+/*
+ * The recorder: attaches the probes, drains their rings, merges them with any other sources in
+ * order of time, and feeds a journal or, with no writer, a model alone. One thread uses it, and all
+ * callbacks run on that thread.
+ *
+ *     recorder = nt_recorder_new(&options, error);     probes loaded; the command forked, but held
+ *     nt_recorder_add_source, _watch, _every, nt_model_observe(nt_recorder_model(recorder), ...)
+ *     nt_recorder_run(recorder, error);                or _start, _step while _running, _finish
+ *     nt_recorder_free(recorder);
+ *
+ * Times are the kernel's CLOCK_MONOTONIC, without any time namespace's offset. Thread and process
+ * ids are those of the recorder's PID namespace; threads outside it get NT_FOREIGN_ID added to the
+ * kernel's id.
+ */
+#ifndef NT_RECORD_RECORDER_H
+#define NT_RECORD_RECORDER_H
+
+#include "format/kinds.h"
+#include "model/journal.h"
+
+#define NT_DEFAULT_BUFFER_SIZE (UINT64_C(8) << 20)
+#define NT_FOREIGN_ID 10000000U
+
+struct nt_recorder_options {
+    struct nt_writer *writer;       /* borrowed, and finished by nt_recorder_finish; may be NULL */
+    uint32_t groups;                /* enum nt_group; 0 for all. NT_GROUP_SCHED is implied */
+    const char *const *tracepoints; /* further ones, by name, recorded as instants */
+    size_t tracepoint_count;
+    const char *cpus;     /* a list such as "0,2-3"; NULL for all */
+    uint64_t buffer_size; /* of each CPU's ring; 0 for the default */
+    uint64_t duration_ns; /* 0: until stopped, or until the command exits */
+    char *const *command; /* ends with NULL; may be NULL */
+    const char *user;     /* who runs the command; NULL for whoever ran sudo */
+    bool command_stdout_to_stderr; /* for when standard output carries the trace or JSON */
+    bool handle_signals; /* SIGINT, SIGTERM and SIGHUP stop it, and reach the command */
+};
+
+struct nt_recorder_stats {
+    uint64_t elapsed_ns;
+    uint64_t events; /* probe firings and markers */
+    uint64_t lost_events;
+    uint64_t group_events[NT_GROUP_COUNT]; /* by bit number */
+    uint64_t recorder_cpu_ns;              /* used by this process since the start */
+    uint64_t overhead_ppm; /* probes and recorder, estimated, in millionths of all CPU time */
+    double event_cost_ns;  /* what a traced thread pays for one event, measured at start-up */
+    unsigned cpus;         /* online and recorded */
+    int command_status;    /* as a shell gives it; -1 if it has not exited, or there is none */
+    bool interrupted;      /* a signal stopped the recording */
+};
+
+/* Events that do not come from the recorder's own probes. */
+struct nt_source {
+    void *context;
+    /*
+     * Gives every event before `until_ns` that it has not yet given, in order of time. They and
+     * their blobs must last until the next call. A late one counts as happening at the previous
+     * `until_ns`; one from before the start is dropped. Called about every 20 ms.
+     */
+    bool (*drain)(void *context, uint64_t until_ns, const struct nt_event **events, size_t *count,
+                  struct nt_error *error);
+    /* The rest may be NULL. */
+    bool (*start)(void *context, struct nt_error *error);  /* before the command is let go */
+    void (*stop)(void *context);                           /* before the last drain */
+    bool (*finish)(void *context, struct nt_error *error); /* after it; may add names and info */
+    void (*free)(void *context); /* by nt_recorder_free, or by a failed nt_recorder_add_source */
+};
+
+/* Returning false ends the recording with that error, after the file is finished if it can be. */
+typedef bool nt_recorder_callback(void *context, struct nt_error *error);
+
+struct nt_recorder;
+
+struct nt_recorder *nt_recorder_new(const struct nt_recorder_options *options,
+                                    struct nt_error *error);
+
+/* Accepts NULL. A command that was never let go is killed; one that still runs is left running. */
+void nt_recorder_free(struct nt_recorder *recorder);
+
+/* Dumps the machine's state, turns the probes on and lets the command go. */
+bool nt_recorder_start(struct nt_recorder *recorder, struct nt_error *error);
+
+/* Waits until something is due, which is within about 20 ms, and does it. */
+bool nt_recorder_step(struct nt_recorder *recorder, struct nt_error *error);
+
+/* False once the time is up, the command has exited, or a stop was asked for. */
+bool nt_recorder_running(const struct nt_recorder *recorder);
+void nt_recorder_stop(struct nt_recorder *recorder);
+
+/* Detaches, drains what is left, and finishes the model and the writer. */
+bool nt_recorder_finish(struct nt_recorder *recorder, struct nt_error *error);
+
+/* Start, steps and finish. */
+bool nt_recorder_run(struct nt_recorder *recorder, struct nt_error *error);
+
+/* Records into a new file at `path`, in place of `options->writer`. `stats` may be NULL. */
+bool nt_record_to_file(const char *path, const struct nt_recorder_options *options,
+                       struct nt_recorder_stats *stats, struct nt_error *error);
+
+/* Copies the source. Only before the start. */
+bool nt_recorder_add_source(struct nt_recorder *recorder, const struct nt_source *source,
+                            struct nt_error *error);
+
+/*
+ * Calls back while `fd` has any of `events` (EPOLLIN, EPOLLOUT), an error or a hang-up. Watching it
+ * again replaces the watch. Unwatch before closing; a callback may watch and unwatch.
+ */
+bool nt_recorder_watch(struct nt_recorder *recorder, int fd, uint32_t events,
+                       nt_recorder_callback *callback, void *context, struct nt_error *error);
+void nt_recorder_unwatch(struct nt_recorder *recorder, int fd);
+
+/* Calls back after a drain, once in each period; with a period of 0, after every drain. */
+bool nt_recorder_every(struct nt_recorder *recorder, uint64_t period_ns,
+                       nt_recorder_callback *callback, void *context, struct nt_error *error);
+
+/*
+ * Attaches and detaches probes so that just these groups are recorded, out of those that it began
+ * with, and notes it in the trace. 0 detaches everything. Whenever NT_GROUP_SCHED comes back, the
+ * state is dumped again. Not from a model's observer or a source.
+ */
+bool nt_recorder_set_groups(struct nt_recorder *recorder, uint32_t groups, struct nt_error *error);
+uint32_t nt_recorder_groups(const struct nt_recorder *recorder);
+
+struct nt_model *nt_recorder_model(struct nt_recorder *recorder);     /* forgets dead threads */
+struct nt_journal *nt_recorder_journal(struct nt_recorder *recorder); /* NULL with no writer */
+struct nt_writer *nt_recorder_writer(struct nt_recorder *recorder);   /* or NULL */
+struct nt_names *nt_recorder_names(struct nt_recorder *recorder);
+
+/* In a watch's or a period's callback: after every event fed so far, and not after any to come. */
+uint64_t nt_recorder_watermark_ns(const struct nt_recorder *recorder);
+
+/* The present, on the trace's clock. */
+uint64_t nt_recorder_now_ns(const struct nt_recorder *recorder);
+
+/* 0 without a command. Until the start it is a fork of this process, waiting to exec. */
+uint32_t nt_recorder_command_pid(const struct nt_recorder *recorder);
+
+bool nt_recorder_records_cpu(const struct nt_recorder *recorder, unsigned cpu);
+
+/* Totals since the start, as of the last drain. */
+void nt_recorder_stats(const struct nt_recorder *recorder, struct nt_recorder_stats *stats);
+
+/* What this kernel cannot give of what was asked for, as a sentence, or NULL. */
+const char *nt_recorder_missing(const struct nt_recorder *recorder);
+
+#endif
