@@ -57,7 +57,7 @@ void nt_buffer_free(struct nt_buffer *buffer)
     *buffer = (struct nt_buffer){0};
 }
 
-uint64_t nt_cursor_long_varint(struct nt_cursor *cursor)
+uint64_t nt_bytes_long_varint(struct nt_bytes *cursor)
 {
     uint64_t value = 0;
     for (unsigned shift = 0; cursor->at < cursor->end; shift += 7) {
@@ -73,10 +73,10 @@ uint64_t nt_cursor_long_varint(struct nt_cursor *cursor)
     return 0;
 }
 
-const uint8_t *nt_cursor_blob(struct nt_cursor *cursor, size_t *size)
+const uint8_t *nt_bytes_blob(struct nt_bytes *cursor, size_t *size)
 {
-    uint64_t length = nt_cursor_varint(cursor);
-    const uint8_t *bytes = nt_cursor_take(cursor, length);
+    uint64_t length = nt_bytes_varint(cursor);
+    const uint8_t *bytes = nt_bytes_take(cursor, length);
     *size = cursor->failed ? 0 : length;
     return cursor->failed ? NULL : bytes;
 }

@@ -104,27 +104,27 @@ void nt_buffer_clear(struct nt_buffer *buffer);
 void nt_buffer_free(struct nt_buffer *buffer);
 
 /* A bounds-checked position in bytes that someone else owns. */
-struct nt_cursor {
+struct nt_bytes {
     const uint8_t *at;
     const uint8_t *end;
     bool failed; /* read past the end, or met a malformed varint */
 };
 
-static inline struct nt_cursor nt_cursor_over(const void *bytes, size_t size)
+static inline struct nt_bytes nt_bytes_over(const void *bytes, size_t size)
 {
     const uint8_t *start = bytes ? bytes : (const void *)"";
-    return (struct nt_cursor){.at = start, .end = start + size};
+    return (struct nt_bytes){.at = start, .end = start + size};
 }
 
-static inline size_t nt_cursor_left(const struct nt_cursor *cursor)
+static inline size_t nt_bytes_left(const struct nt_bytes *cursor)
 {
     return (size_t)(cursor->end - cursor->at);
 }
 
 /* Steps over `size` bytes and returns where they are, or NULL. */
-static inline const uint8_t *nt_cursor_take(struct nt_cursor *cursor, size_t size)
+static inline const uint8_t *nt_bytes_take(struct nt_bytes *cursor, size_t size)
 {
-    if (NT_UNLIKELY(size > nt_cursor_left(cursor))) {
+    if (NT_UNLIKELY(size > nt_bytes_left(cursor))) {
         cursor->at = cursor->end;
         cursor->failed = true;
         return NULL;
@@ -134,51 +134,51 @@ static inline const uint8_t *nt_cursor_take(struct nt_cursor *cursor, size_t siz
 }
 
 /* An unsigned integer of `size` bytes, at most 8. */
-static inline uint64_t nt_cursor_fixed(struct nt_cursor *cursor, size_t size)
+static inline uint64_t nt_bytes_fixed(struct nt_bytes *cursor, size_t size)
 {
     uint64_t value = 0;
-    const uint8_t *bytes = nt_cursor_take(cursor, size);
+    const uint8_t *bytes = nt_bytes_take(cursor, size);
     if (bytes)
         memcpy(&value, bytes, size);
     return value;
 }
 
-static inline uint8_t nt_cursor_u8(struct nt_cursor *cursor)
+static inline uint8_t nt_bytes_u8(struct nt_bytes *cursor)
 {
-    return (uint8_t)nt_cursor_fixed(cursor, 1);
+    return (uint8_t)nt_bytes_fixed(cursor, 1);
 }
 
-static inline uint16_t nt_cursor_u16(struct nt_cursor *cursor)
+static inline uint16_t nt_bytes_u16(struct nt_bytes *cursor)
 {
-    return (uint16_t)nt_cursor_fixed(cursor, 2);
+    return (uint16_t)nt_bytes_fixed(cursor, 2);
 }
 
-static inline uint32_t nt_cursor_u32(struct nt_cursor *cursor)
+static inline uint32_t nt_bytes_u32(struct nt_bytes *cursor)
 {
-    return (uint32_t)nt_cursor_fixed(cursor, 4);
+    return (uint32_t)nt_bytes_fixed(cursor, 4);
 }
 
-static inline uint64_t nt_cursor_u64(struct nt_cursor *cursor)
+static inline uint64_t nt_bytes_u64(struct nt_bytes *cursor)
 {
-    return nt_cursor_fixed(cursor, 8);
+    return nt_bytes_fixed(cursor, 8);
 }
 
-/* For nt_cursor_varint. */
-uint64_t nt_cursor_long_varint(struct nt_cursor *cursor);
+/* For nt_bytes_varint. */
+uint64_t nt_bytes_long_varint(struct nt_bytes *cursor);
 
-static inline uint64_t nt_cursor_varint(struct nt_cursor *cursor)
+static inline uint64_t nt_bytes_varint(struct nt_bytes *cursor)
 {
     if (NT_LIKELY(cursor->at < cursor->end && *cursor->at < 0x80))
         return *cursor->at++;
-    return nt_cursor_long_varint(cursor);
+    return nt_bytes_long_varint(cursor);
 }
 
-static inline int64_t nt_cursor_signed(struct nt_cursor *cursor)
+static inline int64_t nt_bytes_signed(struct nt_bytes *cursor)
 {
-    return nt_unzigzag(nt_cursor_varint(cursor));
+    return nt_unzigzag(nt_bytes_varint(cursor));
 }
 
 /* What nt_buffer_put_blob wrote. NULL, with `*size` 0, on failure. */
-const uint8_t *nt_cursor_blob(struct nt_cursor *cursor, size_t *size);
+const uint8_t *nt_bytes_blob(struct nt_bytes *cursor, size_t *size);
 
 #endif
