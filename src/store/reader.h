@@ -9,7 +9,7 @@
 #include "format/summary.h"
 
 struct nt_reader;
-struct nt_cursor;
+struct nt_event_cursor;
 
 struct nt_trace_facts {
     uint64_t start_ns;    /* of the first event, or of a checkpoint that the trace starts with */
@@ -46,6 +46,9 @@ bool nt_reader_info_at(const struct nt_reader *reader, size_t index, const char 
 /* The damage found so far, on opening and by cursors. Returns false past the last problem. */
 bool nt_reader_problem(struct nt_reader *reader, size_t index, struct nt_error *problem);
 
+/* How many segments, of events or of entries, the reader's cursors have decoded. */
+uint64_t nt_reader_segments_decoded(struct nt_reader *reader);
+
 /* Calls `visit` in order for the CPU's summaries that overlap the range, until it returns false. */
 bool nt_reader_summaries(struct nt_reader *reader, uint16_t cpu, uint64_t from_ns, uint64_t to_ns,
                          bool (*visit)(void *context, const struct nt_summary *summary),
@@ -57,9 +60,10 @@ bool nt_reader_summaries(struct nt_reader *reader, uint16_t cpu, uint64_t from_n
  * events with no CPU come first, then CPUs in rising order, then markers. All are valid, as
  * nt_event_is_valid has it. A damaged segment comes as a GAP.
  */
-struct nt_cursor *nt_cursor_open(struct nt_reader *reader, uint64_t from_ns,
-                                 struct nt_error *error);
-bool nt_cursor_next(struct nt_cursor *cursor, struct nt_batch *batch, struct nt_error *error);
-void nt_cursor_close(struct nt_cursor *cursor);
+struct nt_event_cursor *nt_event_cursor_open(struct nt_reader *reader, uint64_t from_ns,
+                                             struct nt_error *error);
+bool nt_event_cursor_next(struct nt_event_cursor *cursor, struct nt_batch *batch,
+                          struct nt_error *error);
+void nt_event_cursor_close(struct nt_event_cursor *cursor);
 
 #endif

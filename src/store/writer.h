@@ -7,16 +7,24 @@
 
 #include "format/names.h"
 #include "format/summary.h"
+#include "store/sink.h"
 
+struct nt_pool;
 struct nt_writer;
 
 struct nt_writer_options {
-    unsigned threads; /* that compress; 0 picks a number */
+    unsigned threads;     /* that compress; 0 picks a number */
+    struct nt_pool *pool; /* borrowed threads to use instead, or NULL */
 };
 
 /* "-" is standard output. An earlier file becomes PATH.old. `options` may be NULL. */
 struct nt_writer *nt_writer_create(const char *path, const struct nt_writer_options *options,
                                    struct nt_error *error);
+
+/* Sends the blocks to a sink, which the writer then owns, also on failure. */
+struct nt_writer *nt_writer_to_sink(const struct nt_sink *sink,
+                                    const struct nt_writer_options *options,
+                                    struct nt_error *error);
 
 /* Whatever is added to this dictionary reaches the file before any later event does. */
 struct nt_names *nt_writer_names(struct nt_writer *writer);
@@ -37,8 +45,17 @@ bool nt_writer_add_checkpoint(struct nt_writer *writer, uint64_t time_ns,
 bool nt_writer_add_summary(struct nt_writer *writer, uint16_t cpu, const struct nt_summary *summary,
                            struct nt_error *error);
 
-/* Ends every open segment and has it written, without waiting for that. */
+/*
+ * Ends every open segment and has it written, without waiting for that. No event earlier than the
+ * latest so far may follow, on any CPU: that is how far an unfinished file is taken to be whole.
+ */
 bool nt_writer_flush(struct nt_writer *writer, struct nt_error *error);
+
+/* Waits until the sink has every block ended so far, and with `durable` until it has synced. */
+bool nt_writer_wait(struct nt_writer *writer, bool durable, struct nt_error *error);
+
+/* The bytes that the sink has taken so far. */
+uint64_t nt_writer_size(struct nt_writer *writer);
 
 /* Writes all that is left, and the directory. */
 bool nt_writer_finish(struct nt_writer *writer, struct nt_error *error);
