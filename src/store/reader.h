@@ -9,7 +9,7 @@
 #include "format/summary.h"
 
 struct nt_reader;
-struct nt_event_cursor;
+struct nt_cursor;
 
 struct nt_trace_facts {
     uint64_t start_ns;    /* of the first event, or of a checkpoint that the trace starts with */
@@ -60,10 +60,9 @@ bool nt_reader_summaries(struct nt_reader *reader, uint16_t cpu, uint64_t from_n
  * events with no CPU come first, then CPUs in rising order, then markers. All are valid, as
  * nt_event_is_valid has it. A damaged segment comes as a GAP.
  */
-struct nt_event_cursor *nt_event_cursor_open(struct nt_reader *reader, uint64_t from_ns,
-                                             struct nt_error *error);
-bool nt_event_cursor_next(struct nt_event_cursor *cursor, struct nt_batch *batch,
-                          struct nt_error *error);
-void nt_event_cursor_close(struct nt_event_cursor *cursor);
+struct nt_cursor *nt_cursor_open(struct nt_reader *reader, uint64_t from_ns,
+                                 struct nt_error *error);
+bool nt_cursor_next(struct nt_cursor *cursor, struct nt_batch *batch, struct nt_error *error);
+void nt_cursor_close(struct nt_cursor *cursor);
 
 #endif
