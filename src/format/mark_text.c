@@ -12,18 +12,18 @@ struct output {
     size_t length;
 };
 
-bool nt_mark_next_argument(struct nt_cursor *cursor, struct nt_mark_argument *argument)
+bool nt_mark_next_argument(struct nt_bytes *cursor, struct nt_mark_argument *argument)
 {
-    *argument = (struct nt_mark_argument){.type = (char)nt_cursor_u8(cursor)};
+    *argument = (struct nt_mark_argument){.type = (char)nt_bytes_u8(cursor)};
     switch (argument->type) {
     case NT_MARK_SIGNED:
     case NT_MARK_UNSIGNED:
     case NT_MARK_DOUBLE:
-        argument->unsigned_value = nt_cursor_u64(cursor);
+        argument->unsigned_value = nt_bytes_u64(cursor);
         return !cursor->failed;
     case NT_MARK_STRING:
-        argument->length = nt_cursor_u8(cursor);
-        argument->text = (const char *)nt_cursor_take(cursor, argument->length);
+        argument->length = nt_bytes_u8(cursor);
+        argument->text = (const char *)nt_bytes_take(cursor, argument->length);
         return !cursor->failed;
     default:
         return false;
@@ -38,7 +38,7 @@ static void put(struct output *output, const char *text, size_t length)
 }
 
 /* Replaces each star by the argument that it stands for. A width may then be negative. */
-static bool resolve_stars(struct nt_conversion *conversion, struct nt_cursor *cursor)
+static bool resolve_stars(struct nt_conversion *conversion, struct nt_bytes *cursor)
 {
     const int64_t limit = NT_CONVERSION_MAX_NUMBER;
     struct nt_mark_argument star;
@@ -97,7 +97,7 @@ static bool convert(struct output *output, const struct nt_conversion *conversio
 size_t nt_mark_render(const char *format, const struct nt_blob *arguments, char *text, size_t size)
 {
     struct output output = {.text = text, .size = size};
-    struct nt_cursor cursor = nt_cursor_over(arguments->data, arguments->size);
+    struct nt_bytes cursor = nt_bytes_over(arguments->data, arguments->size);
     for (const char *percent; (percent = strchr(format, '%'));) {
         struct nt_conversion conversion;
         struct nt_mark_argument argument;

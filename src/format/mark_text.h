@@ -24,7 +24,7 @@ struct nt_mark_argument {
 };
 
 /* False at the end of the blob, and at anything that is not an argument. */
-bool nt_mark_next_argument(struct nt_cursor *cursor, struct nt_mark_argument *argument);
+bool nt_mark_next_argument(struct nt_bytes *cursor, struct nt_mark_argument *argument);
 
 /*
  * Writes the message as printf would have, cut to `size` (above 0) and terminated, and returns its

@@ -1,0 +1,121 @@
+/* The table of formats, and how one is recognised. */
+#include "import/format.h"
+
+#include "base/escape.h"
+
+#include <stdio.h>
+
+#define HEAD_SIZE 16
+
+/* Systrace and KUTrace put megabytes of JavaScript above their events. */
+#define SEARCH_LIMIT ((size_t)32 << 20)
+
+extern const struct nt_import_format nt_import_text;
+
+const struct nt_import_format *const nt_import_formats[] = {
+    &nt_import_text,
+    NULL,
+};
+
+static const struct {
+    const char *magic;
+    const char *title;
+} strangers[] = {
+    {"\xff\xfe", "UTF-16 text (convert it with `iconv -f utf-16 -t utf-8`)"},
+    {"\xfe\xff", "UTF-16 text (convert it with `iconv -f utf-16 -t utf-8`)"},
+    {"\177ELF", "a program"},
+    {"PK\3\4", "a zip archive (unpack it first)"},
+    {"BZh", "compressed with bzip2 (pipe it through `bzcat`)"},
+    {"\x89PNG", "an image"},
+    {"%PDF", "a PDF document"},
+    {"\xc1\x1f\xfc\xc1", "one stream of a CTF trace (give its folder)"},
+    {"\x57\x1d\xd1\x75", "the metadata of a CTF trace (give its folder)"},
+    {"/* CTF", "the metadata of a CTF trace (give its folder)"},
+    {"# ========", "a header of `perf script` with no event"},
+    {"<", "HTML or XML"},
+    {"{", "JSON, but not KUTrace's"},
+    {"[", "JSON, but not KUTrace's"},
+};
+
+static const char *describe(const struct nt_buffer *head)
+{
+    for (size_t i = 0; i < NT_COUNT(strangers); i++) {
+        size_t size = strlen(strangers[i].magic);
+        if (head->size >= size && memcmp(head->data, strangers[i].magic, size) == 0)
+            return strangers[i].title;
+    }
+    if (head->size == 0)
+        return "empty";
+    if (memmem(head->data, NT_MIN(head->size, HEAD_SIZE), "NTR", 3))
+        return "a nanotrail trace already";
+    if (head->size > 262 && memcmp(head->data + 257, "ustar", 5) == 0)
+        return "a tar archive (unpack it first)";
+    return memchr(head->data, 0, head->size) ? "binary data" : "text of some other kind";
+}
+
+static const struct nt_import_format *fail_unknown(struct nt_import *import, enum nt_status status,
+                                                   const char *complaint, const char *subject)
+{
+    char list[200] = "";
+    for (const struct nt_import_format *const *format = nt_import_formats; *format; format++) {
+        size_t used = strlen(list);
+        snprintf(list + used, sizeof list - used, "%s%s", used ? ", " : "", (*format)->name);
+    }
+    nt_fail(import->error, status, "%s %s. The formats are %s", complaint, subject, list);
+    return NULL;
+}
+
+static const struct nt_import_format *by_name(struct nt_import *import, const char *name)
+{
+    for (const struct nt_import_format *const *format = nt_import_formats; *format; format++) {
+        if (strcmp((*format)->name, name) == 0)
+            return *format;
+    }
+    return fail_unknown(import, NT_ERROR_INVALID, "there is no format", nt_printable(name).text);
+}
+
+static const struct nt_import_format *by_head(const char *path, const uint8_t *head, size_t size)
+{
+    for (const struct nt_import_format *const *format = nt_import_formats; *format; format++) {
+        if ((*format)->claims_file && (*format)->claims_file(path, head, size))
+            return *format;
+    }
+    return NULL;
+}
+
+static const struct nt_import_format *by_line(const char *line)
+{
+    for (const struct nt_import_format *const *format = nt_import_formats; *format; format++) {
+        if ((*format)->claims_line && (*format)->claims_line(line))
+            return *format;
+    }
+    return NULL;
+}
+
+const struct nt_import_format *nt_import_choose(struct nt_import *import)
+{
+    const char *complaint = "found no trace in it: it seems to be";
+    struct nt_lines *lines = &import->lines;
+    if (import->options->format)
+        return by_name(import, import->options->format);
+    if (!lines->input) {
+        const struct nt_import_format *found = by_head(import->path, NULL, 0);
+        return found ? found : fail_unknown(import, NT_ERROR_FOREIGN, complaint, "a plain folder");
+    }
+    lines->keep = true;
+    if (!nt_lines_peek(lines, HEAD_SIZE, import->error))
+        return NULL;
+    const struct nt_import_format *found =
+        by_head(import->path, lines->buffer.data, NT_MIN(lines->buffer.size, HEAD_SIZE));
+    while (!found && lines->offset < SEARCH_LIMIT) {
+        struct nt_line line;
+        if (!nt_lines_next(lines, &line, import->error))
+            return NULL;
+        if (!line.text)
+            break;
+        found = by_line(line.text);
+    }
+    nt_lines_rewind(lines);
+    return found ? found
+                 : fail_unknown(import, NT_ERROR_FOREIGN, complaint, describe(&lines->buffer));
+}
