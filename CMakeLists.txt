@@ -11,3 +11,5 @@ file(GLOB parts CONFIGURE_DEPENDS cmake/parts/*.cmake)
 foreach(part IN LISTS parts)
     include(${part})
 endforeach()
+
+include(cmake/install.cmake)

@@ -49,7 +49,7 @@ function(nanotrail_add_script_test name label)
     add_test(NAME ${name} COMMAND bash ${ARGN})
     set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT 300 SKIP_RETURN_CODE 77
         ENVIRONMENT "NT_BUILD=${PROJECT_BINARY_DIR};NT_SANITIZE=${NANOTRAIL_SANITIZE}")
-    if(NOT label MATCHES "^(cli|traces)$")
+    if(NOT label MATCHES "^(cli|traces|package)$")
         # These measure time or watch the whole machine, so nothing runs beside them.
         set_tests_properties(${name} PROPERTIES RUN_SERIAL ON)
     endif()
@@ -58,7 +58,7 @@ function(nanotrail_add_script_test name label)
     endif()
 endfunction()
 
-foreach(suite cli live slow guest)
+foreach(suite cli live package slow guest)
     file(GLOB scripts CONFIGURE_DEPENDS tests/${suite}/*.sh)
     foreach(script IN LISTS scripts)
         get_filename_component(name ${script} NAME_WE)
