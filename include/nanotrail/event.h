@@ -84,7 +84,8 @@ enum nt_event_kind {
     NT_EVENT_MESSAGE_RECEIVE = 52, /* id channel; a message */
 
     /* State, not activity: the recorder's bookkeeping, the state dump and checkpoints. */
-    NT_EVENT_RUNNING = 53,       /* id the thread found on this CPU, with no switch seen */
+    NT_EVENT_RUNNING = 53,       /* id the thread found on this CPU, with no switch seen; b in a
+                                    checkpoint, for how many ns the CPU has had no event */
     NT_EVENT_GAP = 54,           /* a events lost; b for how many ns from this time on. With b = 0,
                                     events are missing but the others stand. id: a marker's thread */
     NT_EVENT_GROUPS = 55,        /* a the NT_GROUP_* recorded from now on; all, until the first */
@@ -93,7 +94,8 @@ enum nt_event_kind {
     NT_EVENT_THREAD_INFO = 58,   /* id thread; a user:32, parent process:32; b [string] cgroup */
     NT_EVENT_THREAD_STATE = 59,  /* id thread, off CPU; a nt_switch_state; b for how many ns yet */
     NT_EVENT_THREAD_FRAME = 60,  /* id thread; a `id` or name of the opening event:32, its kind:8;
-                                    b for how many ns it has been open. Outermost first */
+                                    b for how many ns it has been open. Outermost first. With a
+                                    CPU, it is an interrupt of that CPU */
     NT_EVENT_BLOCK_PENDING = 61, /* id request; a [device]:32, issuer:32; b for how many ns yet */
 
     NT_EVENT_KIND_COUNT

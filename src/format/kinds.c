@@ -113,7 +113,7 @@ const struct nt_kind nt_kinds[NT_EVENT_KIND_COUNT] = {
         FIELDS({ID("channel"), OPTIONAL}, {A("message")})},
     [NT_EVENT_MESSAGE_RECEIVE] = {.name = "message_receive",
         FIELDS({ID("channel"), OPTIONAL}, {A("message")})},
-    [NT_EVENT_RUNNING] = {STATE("running"), FIELDS({ID("tid")})},
+    [NT_EVENT_RUNNING] = {STATE("running"), FIELDS({ID("tid")}, {B("quiet_ns"), OPTIONAL})},
     [NT_EVENT_GAP] = {STATE("gap"),
         FIELDS({A("lost")}, {B("ns"), OPTIONAL}, {ID("tid"), OPTIONAL})},
     [NT_EVENT_GROUPS] = {STATE("groups"), FIELDS({LOW("recorded"), .type = NT_VALUE_GROUPS})},

@@ -1,0 +1,203 @@
+/* Numbers each distinct kind and name, and says what a name implies about waits. */
+#include "model/state.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const struct {
+    const char *name;
+    enum nt_mode mode;
+} kinds[NT_ACTIVITY_KIND_COUNT] = {
+    [NT_ACTIVITY_USER] = {"user", NT_MODE_USER},
+    [NT_ACTIVITY_SYSCALL] = {"syscall", NT_MODE_KERNEL},
+    [NT_ACTIVITY_FAULT] = {"fault", NT_MODE_KERNEL},
+    [NT_ACTIVITY_IRQ] = {"irq", NT_MODE_IRQ},
+    [NT_ACTIVITY_SOFTIRQ] = {"softirq", NT_MODE_IRQ},
+    [NT_ACTIVITY_KERNEL] = {"kernel", NT_MODE_KERNEL},
+    [NT_ACTIVITY_LOCK] = {"lock", NT_MODE_KERNEL},
+    [NT_ACTIVITY_IDLE] = {"idle", NT_MODE_IDLE},
+    [NT_ACTIVITY_WAIT] = {"wait", NT_MODE_UNKNOWN},
+    [NT_ACTIVITY_RUNQUEUE] = {"runqueue", NT_MODE_UNKNOWN},
+    [NT_ACTIVITY_REGION] = {"region", NT_MODE_UNKNOWN},
+    [NT_ACTIVITY_STALL] = {"stall", NT_MODE_UNKNOWN},
+    [NT_ACTIVITY_UNKNOWN] = {"unknown", NT_MODE_UNKNOWN},
+    [NT_ACTIVITY_DEVICE] = {"device", NT_MODE_UNKNOWN},
+};
+
+static const struct {
+    enum nt_activity_kind kind;
+    const char *name;
+} fixed[FIXED_ACTIVITY_COUNT] = {
+    [ACTIVITY_USER] = {NT_ACTIVITY_USER, "user"},
+    [ACTIVITY_USER_OR_KERNEL] = {NT_ACTIVITY_USER, "user_or_syscall"},
+    [ACTIVITY_KERNEL_THREAD] = {NT_ACTIVITY_KERNEL, "kernel_thread"},
+    [ACTIVITY_IDLE] = {NT_ACTIVITY_IDLE, "idle"},
+    [ACTIVITY_OFFLINE] = {NT_ACTIVITY_IDLE, "offline"},
+    [ACTIVITY_UNKNOWN] = {NT_ACTIVITY_UNKNOWN, "unknown"},
+    [ACTIVITY_STALL] = {NT_ACTIVITY_STALL, "stall"},
+    [ACTIVITY_RUNQUEUE] = {NT_ACTIVITY_RUNQUEUE, "runqueue"},
+    [ACTIVITY_PAGE_FAULT] = {NT_ACTIVITY_FAULT, "page_fault"},
+    [WAIT_UNKNOWN] = {NT_ACTIVITY_WAIT, "unknown"},
+    [WAIT_FUTEX] = {NT_ACTIVITY_WAIT, "futex"},
+    [WAIT_PIPE] = {NT_ACTIVITY_WAIT, "pipe"},
+    [WAIT_SOCKET] = {NT_ACTIVITY_WAIT, "socket"},
+    [WAIT_CHILD] = {NT_ACTIVITY_WAIT, "child"},
+    [WAIT_SIGNAL] = {NT_ACTIVITY_WAIT, "signal"},
+    [WAIT_LOCK] = {NT_ACTIVITY_WAIT, "lock"},
+    [WAIT_WORK] = {NT_ACTIVITY_WAIT, "work"},
+    [WAIT_THREAD] = {NT_ACTIVITY_WAIT, "thread"},
+    [WAIT_POLL] = {NT_ACTIVITY_WAIT, "poll"},
+    [WAIT_DISK] = {NT_ACTIVITY_WAIT, "disk"},
+    [WAIT_NETWORK] = {NT_ACTIVITY_WAIT, "network"},
+    [WAIT_TIMER] = {NT_ACTIVITY_WAIT, "timer"},
+    [WAIT_INTERRUPT] = {NT_ACTIVITY_WAIT, "interrupt"},
+    [WAIT_STOPPED] = {NT_ACTIVITY_WAIT, "stopped"},
+    [WAIT_CPU_QUOTA] = {NT_ACTIVITY_WAIT, "cpu_quota"},
+    [WAIT_DIRTY_PAGES] = {NT_ACTIVITY_WAIT, "dirty_pages"},
+    [WAIT_IO_LIMIT] = {NT_ACTIVITY_WAIT, "io_limit"},
+};
+
+static const struct {
+    enum nt_activity_kind kind;
+    enum role role;
+    const char *names; /* each between spaces */
+} roles[] = {
+    {NT_ACTIVITY_SYSCALL, ROLE_FUTEX, " futex futex_time64 futex_wait futex_waitv "},
+    {NT_ACTIVITY_SYSCALL, ROLE_CHILD, " wait4 waitid waitpid vfork clone clone3 "},
+    {NT_ACTIVITY_SYSCALL, ROLE_SLEEP, " nanosleep clock_nanosleep clock_nanosleep_time64 "},
+    {NT_ACTIVITY_SYSCALL, ROLE_POLL,
+     " poll ppoll select _newselect pselect6 epoll_wait epoll_pwait epoll_pwait2 "},
+    {NT_ACTIVITY_SYSCALL, ROLE_STREAM, " read write readv writev splice vmsplice tee "},
+    {NT_ACTIVITY_IRQ, ROLE_TIMER, " local_timer arch_timer timer "},
+    {NT_ACTIVITY_SOFTIRQ, ROLE_TIMER, " timer hrtimer "},
+    {NT_ACTIVITY_SOFTIRQ, ROLE_NETWORK, " net_rx net_tx "},
+    {NT_ACTIVITY_SOFTIRQ, ROLE_BLOCK, " block irq_poll "},
+};
+
+static enum role role_of(enum nt_activity_kind kind, const char *name)
+{
+    char word[40];
+    if (snprintf(word, sizeof word, " %s ", name) >= (int)sizeof word)
+        return ROLE_NONE;
+    for (size_t i = 0; i < NT_COUNT(roles); i++) {
+        if (roles[i].kind == kind && strstr(roles[i].names, word))
+            return roles[i].role;
+    }
+    return ROLE_NONE;
+}
+
+static uint32_t activity_named(struct nt_model *model, enum nt_activity_kind kind, const char *name)
+{
+    uint32_t text = nt_intern(&model->strings, name);
+    uint64_t key = (uint64_t)kind << 32 | text;
+    const uint64_t *known = nt_map_find(&model->activity_by_name, key);
+    if (known)
+        return (uint32_t)*known;
+
+    uint32_t number = (uint32_t)model->activities.count;
+    struct activity activity = {{kind, kinds[kind].mode, nt_interner_text(&model->strings, text)},
+                                role_of(kind, name)};
+    if (text == NT_INTERN_NONE || !nt_array_push(&model->activities, activity) ||
+        !nt_map_put(&model->activity_by_name, key, number)) {
+        nt_model_fail_memory(model);
+        return ACTIVITY_UNKNOWN;
+    }
+    return number;
+}
+
+static uint32_t activity_from_names(struct nt_model *model, enum nt_activity_kind kind,
+                                    enum nt_name_space space, uint32_t key)
+{
+    const struct nt_names *names = model->options.names;
+    const struct nt_name *name = names ? nt_names_get(names, space, key) : NULL;
+    if (name)
+        return activity_named(model, kind, name->text);
+    if (kind == NT_ACTIVITY_KERNEL)
+        return activity_named(model, kind, "work");
+    char fallback[32];
+    (void)snprintf(fallback, sizeof fallback, "%s_%u", kinds[kind].name, key);
+    return activity_named(model, kind, fallback);
+}
+
+static const char *lock_name(uint32_t flags)
+{
+    enum {
+        SPIN = 1,
+        READ = 2,
+        WRITE = 4,
+        REAL_TIME = 8,
+        PER_CPU = 16,
+        MUTEX = 32
+    };
+    if (flags & MUTEX)
+        return "mutex";
+    if (flags & PER_CPU)
+        return "percpu_rwsem";
+    if (flags & REAL_TIME)
+        return "rt_mutex";
+    if (flags & (READ | WRITE))
+        return flags & SPIN ? "rwlock" : "rwsem";
+    return flags & SPIN ? "spinlock" : "semaphore";
+}
+
+static uint32_t look_up(struct nt_model *model, enum nt_event_kind kind, uint32_t key)
+{
+    switch (kind) {
+    case NT_EVENT_SYSCALL_ENTER:
+        return activity_from_names(model, NT_ACTIVITY_SYSCALL, NT_NAMES_SYSCALL, key);
+    case NT_EVENT_IRQ_ENTER:
+        return activity_from_names(model, NT_ACTIVITY_IRQ, NT_NAMES_IRQ, key);
+    case NT_EVENT_SOFTIRQ_ENTER:
+        return activity_from_names(model, NT_ACTIVITY_SOFTIRQ, NT_NAMES_SOFTIRQ, key);
+    case NT_EVENT_WORK_BEGIN:
+        return activity_from_names(model, NT_ACTIVITY_KERNEL, NT_NAMES_STRING, key);
+    case NT_EVENT_REGION_BEGIN:
+        return activity_from_names(model, NT_ACTIVITY_REGION, NT_NAMES_STRING, key);
+    case NT_EVENT_BLOCK_ISSUE:
+        return activity_from_names(model, NT_ACTIVITY_DEVICE, NT_NAMES_DEVICE, key);
+    case NT_EVENT_LOCK_BEGIN:
+        return activity_named(model, NT_ACTIVITY_LOCK, lock_name(key));
+    case NT_EVENT_RECLAIM_BEGIN:
+        return activity_named(model, NT_ACTIVITY_KERNEL, key ? "cgroup_reclaim" : "reclaim");
+    case NT_EVENT_FAULT_ENTER:
+        return ACTIVITY_PAGE_FAULT;
+    default:
+        return ACTIVITY_UNKNOWN;
+    }
+}
+
+uint32_t nt_activity_of(struct nt_model *model, enum nt_event_kind kind, uint32_t key)
+{
+    uint64_t map_key = (uint64_t)kind << 32 | key;
+    const uint64_t *known = nt_map_find(&model->activity_by_key, map_key);
+    if (known)
+        return (uint32_t)*known;
+    uint32_t activity = look_up(model, kind, key);
+    if (!nt_map_put(&model->activity_by_key, map_key, activity))
+        nt_model_fail_memory(model);
+    if (kind == NT_EVENT_SYSCALL_ENTER && key < CACHED_SYSCALLS)
+        model->syscall_activities[key] = activity;
+    return activity;
+}
+
+bool nt_activities_start(struct nt_model *model)
+{
+    for (size_t i = 0; i < FIXED_ACTIVITY_COUNT && !model->failed; i++)
+        activity_named(model, fixed[i].kind, fixed[i].name);
+    return !model->failed;
+}
+
+size_t nt_model_activity_count(const struct nt_model *model)
+{
+    return model->activities.count;
+}
+
+const struct nt_activity *nt_model_activity(const struct nt_model *model, uint32_t activity)
+{
+    return &model->activities.items[activity].public;
+}
+
+const char *nt_activity_kind_name(enum nt_activity_kind kind)
+{
+    return kinds[kind].name;
+}

@@ -1,0 +1,170 @@
+/*
+ * Nesting. Interrupts nest on their CPU; everything else nests on its thread, since it can sleep
+ * and end elsewhere. An exit closes the innermost frame of its kind, and any left open inside it.
+ */
+#include "format/kinds.h"
+#include "model/state.h"
+
+struct nt_call nt_call_of(const struct nt_model *model, const struct frame *frame, unsigned depth,
+                          const struct thread *thread)
+{
+    struct nt_call call = {.start_ns = frame->start_ns,
+                           .end_ns = model->now_ns,
+                           .thread = public_thread(thread),
+                           .argument = frame->argument,
+                           .activity = frame->activity,
+                           .cpu = NT_NO_CPU,
+                           .depth = (uint8_t)depth,
+                           .entered = frame->entered};
+    if (thread) {
+        call.cpu = thread->public.cpu;
+        call.sleep_ns = thread->sleep_ns - frame->sleep_before_ns;
+        call.runqueue_ns = thread->runqueue_ns - frame->runqueue_before_ns;
+    }
+    return call;
+}
+
+static struct frame new_frame(const struct nt_model *model, const struct thread *thread,
+                              enum nt_event_kind kind, uint32_t key, uint32_t activity)
+{
+    return (struct frame){.start_ns = model->now_ns,
+                          .argument = NT_NO_ARGUMENT,
+                          .sleep_before_ns = thread ? thread->sleep_ns : 0,
+                          .runqueue_before_ns = thread ? thread->runqueue_ns : 0,
+                          .activity = activity,
+                          .key = key,
+                          .kind = (uint8_t)kind,
+                          .entered = true};
+}
+
+void nt_call_unwind(struct nt_model *model, struct stack *stack, unsigned depth,
+                    struct thread *thread)
+{
+    while (stack->depth > depth) {
+        stack->depth--;
+        struct nt_call call = nt_call_of(model, &stack->frames[stack->depth], stack->depth, thread);
+        report_call(model, &call);
+    }
+}
+
+/* The depth of the innermost frame of this kind, or the stack's depth if there is none. */
+static unsigned find_frame(const struct stack *stack, enum nt_event_kind kind)
+{
+    for (unsigned depth = stack->depth; depth-- > 0;) {
+        if (stack->frames[depth].kind == kind)
+            return depth;
+    }
+    return stack->depth;
+}
+
+static struct stack *stack_for(struct cpu *cpu, enum nt_event_kind kind)
+{
+    if (kind == NT_EVENT_IRQ_ENTER || kind == NT_EVENT_SOFTIRQ_ENTER ||
+        (kind == NT_EVENT_LOCK_BEGIN && cpu->interrupts.depth))
+        return &cpu->interrupts;
+    return cpu->current ? &cpu->current->calls : NULL;
+}
+
+void nt_call_instant(struct nt_model *model, const struct cpu *cpu, uint32_t activity)
+{
+    struct frame frame = new_frame(model, cpu->current, 0, 0, activity);
+    struct nt_call call = nt_call_of(model, &frame, 0, cpu->current);
+    call.cpu = cpu->number;
+    report_call(model, &call);
+}
+
+void nt_call_enter(struct nt_model *model, struct cpu *cpu, const struct nt_event *event)
+{
+    enum nt_event_kind kind = event->kind;
+    uint32_t key = kind == NT_EVENT_WORK_BEGIN ? (uint32_t)event->a : event->id;
+    uint32_t activity = nt_activity_of(model, kind, key);
+    struct stack *stack = stack_for(cpu, kind);
+    if (!stack) {
+        nt_call_instant(model, cpu, activity);
+        return;
+    }
+    unsigned depth = find_frame(stack, kind);
+    if (depth < stack->depth && kind == NT_EVENT_LOCK_BEGIN)
+        return;
+    /* Only a different interrupt can nest in one of its own kind: else an exit was missed. */
+    if (depth < stack->depth && kind == NT_EVENT_IRQ_ENTER && stack->frames[depth].key != key)
+        depth = stack->depth;
+    nt_call_unwind(model, stack, NT_MIN(depth, MAX_FRAMES - 1), cpu->current);
+    stack->frames[stack->depth++] = new_frame(model, cpu->current, kind, key, activity);
+}
+
+void nt_call_exit(struct nt_model *model, struct cpu *cpu, enum nt_event_kind opening_kind)
+{
+    struct stack *stack = stack_for(cpu, opening_kind);
+    unsigned depth = stack ? find_frame(stack, opening_kind) : 0;
+    if (!stack || depth == stack->depth)
+        return;
+    nt_call_unwind(model, stack, depth + 1, cpu->current);
+    stack->depth = depth;
+    struct nt_call call = nt_call_of(model, &stack->frames[depth], depth, cpu->current);
+    call.cpu = cpu->number;
+    call.exited = true;
+    report_call(model, &call);
+}
+
+void nt_call_drop_groups(struct nt_model *model, struct stack *stack, struct thread *thread)
+{
+    for (unsigned depth = 0; depth < stack->depth; depth++) {
+        if (!(nt_kinds[stack->frames[depth].kind].group & model->groups))
+            nt_call_unwind(model, stack, depth, thread);
+    }
+}
+
+void nt_region_begin_at(struct nt_model *model, struct thread *thread, uint32_t name,
+                        uint64_t start_ns, bool entered)
+{
+    if (thread->regions.count == MAX_REGIONS) {
+        thread->regions_over_limit++;
+        return;
+    }
+    uint32_t activity = nt_activity_of(model, NT_EVENT_REGION_BEGIN, name);
+    struct frame frame = new_frame(model, thread, NT_EVENT_REGION_BEGIN, name, activity);
+    frame.start_ns = start_ns;
+    frame.entered = entered;
+    if (nt_array_push(&thread->regions, frame))
+        thread->public.region = activity;
+    else
+        nt_model_fail_memory(model);
+}
+
+void nt_region_leave(struct nt_model *model, struct thread *thread, bool exited)
+{
+    if (thread->regions_over_limit) {
+        thread->regions_over_limit--;
+        return;
+    }
+    if (thread->regions.count == 0)
+        return;
+    unsigned depth = (unsigned)--thread->regions.count;
+    struct nt_call call = nt_call_of(model, &thread->regions.items[depth], depth, thread);
+    call.exited = exited;
+    thread->public.region = depth ? thread->regions.items[depth - 1].activity : NT_NO_ACTIVITY;
+    report_call(model, &call);
+}
+
+void nt_call_restore(struct nt_model *model, struct thread *thread, const struct nt_event *event)
+{
+    enum nt_event_kind kind = (uint8_t)(event->a >> 32);
+    uint32_t key = (uint32_t)event->a;
+    uint64_t start_ns = model->now_ns - NT_MIN(event->b, model->now_ns);
+    if (kind == NT_EVENT_REGION_BEGIN) {
+        nt_region_begin_at(model, thread, key, start_ns, start_ns < model->now_ns);
+        return;
+    }
+    struct stack *stack = &thread->calls;
+    struct cpu *cpu = find_cpu(model, event->cpu);
+    if (cpu)
+        stack = &cpu->interrupts;
+    uint32_t activity = nt_activity_of(model, kind, key);
+    if (activity == ACTIVITY_UNKNOWN || stack->depth == MAX_FRAMES)
+        return;
+    struct frame frame = new_frame(model, thread, kind, key, activity);
+    frame.start_ns = start_ns;
+    frame.entered = start_ns < model->now_ns;
+    stack->frames[stack->depth++] = frame;
+}

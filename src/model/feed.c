@@ -1,0 +1,392 @@
+/* The hot path: each event settles its CPU's time, and then changes the state. */
+#include "model/state.h"
+
+#define SUMMARY_EVENTS 1024
+#define SUMMARY_MIN_EVENTS 16
+#define SUMMARY_NS 16000000
+#define SOFTIRQ_AFTER_IRQ_NS 50000
+
+static void show_event(struct nt_model *model, const struct nt_event *event,
+                       const struct thread *thread)
+{
+    uint64_t bit = NT_KIND_BIT(event->kind);
+    if (NT_LIKELY(!(model->event_kinds & bit)))
+        return;
+    for (unsigned i = 0; i < model->observer_count; i++) {
+        const struct nt_observer *observer = &model->observers[i];
+        if (observer->event && (observer->event_kinds & bit))
+            observer->event(observer->context, event, public_thread(thread));
+    }
+}
+
+static inline uint32_t syscall_activity(struct nt_model *model, uint32_t key)
+{
+    if (NT_LIKELY(key < CACHED_SYSCALLS && model->syscall_activities[key]))
+        return model->syscall_activities[key];
+    return nt_activity_of(model, NT_EVENT_SYSCALL_ENTER, key);
+}
+
+static inline void push_syscall(struct nt_model *model, struct thread *thread,
+                                const struct nt_event *event)
+{
+    thread->calls.depth = 1;
+    thread->calls.frames[0] = (struct frame){.start_ns = model->now_ns,
+                                             .argument = event->a,
+                                             .sleep_before_ns = thread->sleep_ns,
+                                             .runqueue_before_ns = thread->runqueue_ns,
+                                             .activity = syscall_activity(model, event->id),
+                                             .key = event->id,
+                                             .kind = NT_EVENT_SYSCALL_ENTER,
+                                             .entered = true};
+}
+
+static inline void enter_syscall(struct nt_model *model, struct cpu *cpu,
+                                 const struct nt_event *event)
+{
+    struct thread *thread = cpu->current;
+    if (NT_UNLIKELY(!thread || thread->public.idle)) {
+        nt_call_instant(model, cpu, syscall_activity(model, event->id));
+        return;
+    }
+    if (NT_UNLIKELY(cpu->interrupts.depth | thread->calls.depth)) {
+        nt_call_unwind(model, &cpu->interrupts, 0, thread);
+        nt_call_unwind(model, &thread->calls, 0, thread);
+        cpu->in_timer = false;
+    }
+    push_syscall(model, thread, event);
+}
+
+static inline void exit_syscall(struct nt_model *model, struct cpu *cpu,
+                                const struct nt_event *event)
+{
+    struct thread *thread = cpu->current;
+    cpu->has_completion = false;
+    if (NT_UNLIKELY(!thread || !thread->calls.depth))
+        return;
+    const struct frame *frame = &thread->calls.frames[0];
+    if (NT_UNLIKELY(thread->calls.depth > 1))
+        nt_call_unwind(model, &thread->calls, 1, thread);
+    thread->calls.depth = 0;
+    thread->woken_early = false;
+    if (!model->on_call.count)
+        return;
+    struct nt_call call = {.start_ns = frame->start_ns,
+                           .end_ns = model->now_ns,
+                           .thread = &thread->public,
+                           .argument = frame->argument,
+                           .result = (int64_t)event->a,
+                           .sleep_ns = thread->sleep_ns - frame->sleep_before_ns,
+                           .runqueue_ns = thread->runqueue_ns - frame->runqueue_before_ns,
+                           .activity = frame->activity,
+                           .cpu = cpu->number,
+                           .entered = frame->entered,
+                           .exited = frame->key == event->id || frame->start_ns >= model->loss_ns};
+    report_call(model, &call);
+}
+
+/* What the CPU did since its last event. Some events show that it was not what the model held. */
+static inline uint32_t activity_before(struct nt_model *model, struct cpu *cpu,
+                                       const struct nt_event *event)
+{
+    struct thread *thread = cpu->current;
+    if (NT_UNLIKELY(!thread))
+        return cpu_activity(model, cpu);
+    if (event->kind == NT_EVENT_SYSCALL_EXIT) {
+        if (NT_UNLIKELY(!thread->calls.depth && !thread->public.idle)) {
+            push_syscall(model, thread, event);
+            thread->calls.frames[0].start_ns = cpu->settled_ns;
+            thread->calls.frames[0].argument = NT_NO_ARGUMENT;
+            thread->calls.frames[0].entered = false;
+        }
+    } else if (event->kind == NT_EVENT_SWITCH) {
+        if (NT_UNLIKELY((uint32_t)event->a != thread->public.tid && !thread->exiting))
+            return ACTIVITY_UNKNOWN;
+    } else if (NT_UNLIKELY(event->kind == NT_EVENT_RUNNING) && event->id != thread->public.tid) {
+        return ACTIVITY_UNKNOWN;
+    }
+    return cpu_activity(model, cpu);
+}
+
+static void exit_interrupt(struct nt_model *model, struct cpu *cpu, enum nt_event_kind opening_kind)
+{
+    const struct frame *frame = top_frame(&cpu->interrupts);
+    bool of_device = opening_kind == NT_EVENT_IRQ_ENTER
+                         ? frame && model->activities.items[frame->activity].role != ROLE_TIMER
+                         : cpu->softirq_of_device;
+    cpu->device_exit_ns = of_device ? model->now_ns : 0;
+    nt_call_exit(model, cpu, opening_kind);
+    if (cpu->completion_depth > cpu->interrupts.depth)
+        cpu->has_completion = false;
+    if (!cpu->interrupts.depth)
+        cpu->in_timer = false;
+}
+
+static void enter_softirq(struct nt_model *model, struct cpu *cpu, const struct nt_event *event)
+{
+    /* The softirqs that an interrupt raised run just after its exit event. */
+    cpu->softirq_of_device =
+        (cpu->last_kind == NT_EVENT_IRQ_EXIT || cpu->last_kind == NT_EVENT_SOFTIRQ_EXIT) &&
+        cpu->device_exit_ns && model->now_ns - cpu->device_exit_ns < SOFTIRQ_AFTER_IRQ_NS;
+    nt_call_enter(model, cpu, event);
+}
+
+static void lose_track(struct nt_model *model, struct cpu *cpu)
+{
+    settle(model, cpu, cpu_activity(model, cpu));
+    nt_schedule_lose_cpu(model, cpu);
+}
+
+static void change_groups(struct nt_model *model, uint32_t groups)
+{
+    uint32_t dropped = model->groups & ~groups;
+    if (groups == model->groups)
+        return;
+    for (size_t i = 0; i < model->cpus.count; i++) {
+        if (model->cpus.items[i])
+            settle(model, model->cpus.items[i], cpu_activity(model, model->cpus.items[i]));
+    }
+    if (model->now_ns > model->from_ns && ((model->groups ^ groups) & NT_GROUP_SCHED))
+        model->loss_ns = model->now_ns;
+    model->groups = groups;
+    model->user_activity = groups & NT_GROUP_SYSCALL ? ACTIVITY_USER : ACTIVITY_USER_OR_KERNEL;
+    for (size_t i = 0; i < model->cpus.count; i++) {
+        struct cpu *cpu = model->cpus.items[i];
+        if (!cpu)
+            continue;
+        nt_call_drop_groups(model, &cpu->interrupts, cpu->current);
+        if (dropped & NT_GROUP_SCHED)
+            nt_schedule_lose_cpu(model, cpu);
+        cpu->in_timer = cpu->has_completion = false;
+        cpu->event_ns = model->now_ns;
+        nt_cpu_set_quiet_limit(model, cpu);
+    }
+    for (size_t i = 0; dropped && i < model->threads.count; i++) {
+        struct thread *thread = model->threads.items[i];
+        if (!thread)
+            continue;
+        if (dropped & NT_GROUP_SCHED)
+            nt_schedule_end_wait(model, thread);
+        nt_call_drop_groups(model, &thread->calls, thread);
+        while (!(groups & NT_GROUP_MARKER) && thread->regions.count)
+            nt_region_leave(model, thread, false);
+    }
+    if (dropped & NT_GROUP_BLOCK)
+        nt_pending_clear(&model->blocks);
+    if (dropped & NT_GROUP_WORK)
+        nt_pending_clear(&model->work);
+}
+
+static void apply_gap(struct nt_model *model, struct cpu *cpu, const struct nt_event *event)
+{
+    if (!cpu) {
+        /* Markers were lost, so the thread's open regions may have ended. */
+        struct thread *thread = find_thread(model, event->id);
+        while (thread && thread->regions.count)
+            nt_region_leave(model, thread, false);
+    } else if (event->b) {
+        uint64_t end_ns = model->now_ns + NT_MIN(event->b, UINT64_MAX - model->now_ns);
+        model->loss_ns = NT_MAX(model->loss_ns, end_ns);
+        lose_track(model, cpu);
+        nt_pending_clear(&model->blocks);
+    }
+}
+
+/* Events that may come with a CPU or without. */
+static void apply_state(struct nt_model *model, struct cpu *cpu, const struct nt_event *event)
+{
+    struct thread *thread = NULL;
+    switch (event->kind) {
+    case NT_EVENT_COMMAND:
+    case NT_EVENT_THREAD:
+    case NT_EVENT_THREAD_INFO:
+        nt_thread_describe(model, cpu, event);
+        break;
+    case NT_EVENT_THREAD_STATE:
+        nt_schedule_restore(model, event);
+        break;
+    case NT_EVENT_THREAD_FRAME:
+        thread = cpu ? cpu->current : event->id ? live_thread(model, event->id) : NULL;
+        if (thread)
+            nt_call_restore(model, thread, event);
+        break;
+    case NT_EVENT_BLOCK_PENDING:
+        nt_handoff(model, cpu, event);
+        break;
+    case NT_EVENT_GAP:
+        apply_gap(model, cpu, event);
+        break;
+    case NT_EVENT_GROUPS:
+        change_groups(model, (uint32_t)event->a);
+        break;
+    case NT_EVENT_SOCKET:
+        if (!nt_map_put(&model->socket_ports, event->id, event->a) ||
+            !nt_map_put(&model->socket_peers, event->id, event->b))
+            nt_model_fail_memory(model);
+        break;
+    default:
+        break;
+    }
+}
+
+static void apply_to_current(struct thread *thread, const struct nt_event *event)
+{
+    if (!thread)
+        return;
+    if (event->kind == NT_EVENT_EXIT)
+        thread->exiting = true;
+    else if (event->kind == NT_EVENT_STACK)
+        thread->blocked_stack = event->id;
+    else
+        thread->dirty_throttled = true;
+}
+
+static void apply_cpu_state(struct nt_model *model, struct cpu *cpu, const struct nt_event *event)
+{
+    if (event->kind == NT_EVENT_RUNNING) {
+        nt_schedule_running(model, cpu, event->id);
+        cpu->event_ns -= NT_MIN(event->b, cpu->event_ns);
+        return;
+    }
+    cpu->flags = event->a;
+    cpu->topology = event->b;
+    nt_cpu_set_quiet_limit(model, cpu);
+    if (!(cpu->flags & NT_CPU_ONLINE))
+        nt_schedule_lose_cpu(model, cpu);
+}
+
+static void apply(struct nt_model *model, struct cpu *cpu, const struct nt_event *event)
+{
+    switch (event->kind) {
+    case NT_EVENT_SWITCH:
+        nt_schedule_switch(model, cpu, event);
+        break;
+    case NT_EVENT_WAKEUP:
+        nt_schedule_wake(model, cpu, event);
+        break;
+    case NT_EVENT_SOFTIRQ_ENTER:
+        enter_softirq(model, cpu, event);
+        break;
+    case NT_EVENT_IRQ_ENTER:
+    case NT_EVENT_FAULT_ENTER:
+    case NT_EVENT_LOCK_BEGIN:
+    case NT_EVENT_RECLAIM_BEGIN:
+        nt_call_enter(model, cpu, event);
+        break;
+    case NT_EVENT_IRQ_EXIT:
+    case NT_EVENT_SOFTIRQ_EXIT:
+        exit_interrupt(model, cpu, event->kind - 1);
+        break;
+    case NT_EVENT_WORK_END:
+        cpu->has_completion = false;
+        nt_call_exit(model, cpu, NT_EVENT_WORK_BEGIN);
+        break;
+    case NT_EVENT_FAULT_EXIT:
+    case NT_EVENT_LOCK_END:
+    case NT_EVENT_RECLAIM_END:
+        nt_call_exit(model, cpu, event->kind - 1);
+        break;
+    case NT_EVENT_FAULT:
+        nt_call_instant(model, cpu, ACTIVITY_PAGE_FAULT);
+        break;
+    case NT_EVENT_TIMER_ENTER:
+    case NT_EVENT_TIMER_EXIT:
+        cpu->in_timer = event->kind == NT_EVENT_TIMER_ENTER;
+        cpu->timer_function = event->id;
+        break;
+    case NT_EVENT_WORK_BEGIN:
+        nt_handoff(model, cpu, event);
+        nt_call_enter(model, cpu, event);
+        break;
+    case NT_EVENT_BLOCK_ISSUE:
+    case NT_EVENT_BLOCK_COMPLETE:
+    case NT_EVENT_WORK_QUEUE:
+    case NT_EVENT_MESSAGE_SEND:
+    case NT_EVENT_MESSAGE_RECEIVE:
+        nt_handoff(model, cpu, event);
+        break;
+    case NT_EVENT_FORK:
+    case NT_EVENT_EXEC:
+    case NT_EVENT_RENAME:
+        nt_thread_describe(model, cpu, event);
+        break;
+    case NT_EVENT_EXIT:
+    case NT_EVENT_STACK:
+    case NT_EVENT_DIRTY_THROTTLE:
+        apply_to_current(cpu->current, event);
+        break;
+    case NT_EVENT_SOCKET_ARRIVE:
+    case NT_EVENT_SOCKET_READ:
+    case NT_EVENT_SOCKET_WRITE:
+        break;
+    case NT_EVENT_SOCKET_CLOSE:
+        nt_map_remove(&model->socket_ports, event->id);
+        nt_map_remove(&model->socket_peers, event->id);
+        break;
+    case NT_EVENT_RUNNING:
+    case NT_EVENT_CPU:
+        apply_cpu_state(model, cpu, event);
+        break;
+    default:
+        apply_state(model, cpu, event);
+    }
+}
+
+static void feed_without_cpu(struct nt_model *model, const struct nt_event *event)
+{
+    bool marker = event->kind >= NT_EVENT_REGION_BEGIN && event->kind <= NT_EVENT_SNAPSHOT;
+    struct thread *thread = marker && event->id ? live_thread(model, event->id) : NULL;
+    if (thread && thread->public.state == NT_THREAD_RUNNING) {
+        struct cpu *cpu = find_cpu(model, thread->public.cpu);
+        settle(model, cpu, cpu_activity(model, cpu));
+        cpu->event_ns = model->now_ns;
+    }
+    show_event(model, event, thread);
+    if (thread && event->kind == NT_EVENT_REGION_BEGIN)
+        nt_region_begin_at(model, thread, (uint32_t)event->a, model->now_ns, true);
+    else if (thread && event->kind == NT_EVENT_REGION_END)
+        nt_region_leave(model, thread, true);
+    else if (!marker)
+        apply_state(model, NULL, event);
+}
+
+static inline void feed_one(struct nt_model *model, const struct nt_event *event)
+{
+    model->now_ns = NT_MAX(model->now_ns, event->time_ns);
+    struct cpu *cpu = find_cpu(model, event->cpu);
+    if (NT_UNLIKELY(!cpu)) {
+        if (event->cpu == NT_NO_CPU)
+            feed_without_cpu(model, event);
+        else
+            cpu = nt_cpu_add(model, event->cpu);
+        if (!cpu)
+            return;
+    }
+    settle(model, cpu, activity_before(model, cpu, event));
+    cpu->event_ns = model->now_ns;
+    show_event(model, event, cpu->current);
+    if (event->kind == NT_EVENT_SYSCALL_ENTER)
+        enter_syscall(model, cpu, event);
+    else if (event->kind == NT_EVENT_SYSCALL_EXIT)
+        exit_syscall(model, cpu, event);
+    else
+        apply(model, cpu, event);
+    cpu->last_kind = event->kind;
+    if (NT_UNLIKELY(++cpu->summary_events % SUMMARY_MIN_EVENTS == 0) &&
+        (cpu->summary_events >= SUMMARY_EVENTS ||
+         model->now_ns - cpu->summary.start_ns >= SUMMARY_NS))
+        nt_cpu_end_summary(model, cpu);
+}
+
+bool nt_model_feed(struct nt_model *model, const struct nt_event *events, size_t count,
+                   struct nt_error *error)
+{
+    if (count && !model->started) {
+        model->started = true;
+        model->from_ns = events[0].time_ns;
+    }
+    for (size_t i = 0; i < count && NT_LIKELY(!model->failed); i++)
+        feed_one(model, &events[i]);
+    if (model->failed)
+        *error = model->error;
+    return !model->failed;
+}

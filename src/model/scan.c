@@ -1,0 +1,148 @@
+/* Feeds a model from a reader's cursor. */
+#include "model/scan.h"
+
+#include "base/units.h"
+#include "format/info.h"
+#include "model/state.h"
+
+/* Reading on past a range finds how most of the waits and calls at its edge ended. */
+#define LOOK_AHEAD_NS 2000000
+
+struct stepper {
+    uint64_t next_ns;
+    uint64_t step_ns;
+    uint64_t to_ns;
+    bool (*step)(void *context, uint64_t time_ns, struct nt_error *error); /* NULL once done */
+    void *context;
+};
+
+bool nt_scan_range(const struct nt_scan *scan, uint64_t *from_ns, uint64_t *to_ns,
+                   struct nt_error *error)
+{
+    const struct nt_trace_facts *facts = nt_reader_facts(scan->reader);
+    uint64_t duration_ns = facts->end_ns - facts->start_ns;
+    uint64_t from = scan->filter ? scan->filter->from_ns : 0;
+    uint64_t to = scan->filter && scan->filter->to_ns ? scan->filter->to_ns : duration_ns;
+    if (from > 0 && from >= duration_ns)
+        return nt_fail(error, NT_ERROR_INVALID,
+                       "the time range starts at %s, but the trace is only %s long",
+                       nt_format_duration(from).text, nt_format_duration(duration_ns).text);
+    if (to < from)
+        return nt_fail(error, NT_ERROR_INVALID, "the time range ends before it starts");
+    *from_ns = facts->start_ns + from;
+    *to_ns = facts->start_ns + NT_MIN(to, duration_ns);
+    return true;
+}
+
+struct nt_model *nt_scan_model(const struct nt_scan *scan, struct nt_error *error)
+{
+    struct nt_model_options options = {
+        .names = nt_reader_names(scan->reader),
+        .filter = scan->filter,
+        .tick_ns = nt_reader_info_number(scan->reader, NT_INFO_TICK_NS, 0)};
+    if (!nt_scan_range(scan, &options.from_ns, &options.to_ns, error))
+        return NULL;
+    /* A range leaves out its end, but the trace's last event is part of the trace. */
+    if (options.to_ns == nt_reader_facts(scan->reader)->end_ns)
+        options.to_ns = 0;
+    struct nt_model *model = nt_model_new(&options, error);
+    if (model)
+        model->started = true;
+    return model;
+}
+
+static bool take_step(struct nt_model *model, struct stepper *stepper, struct nt_error *error)
+{
+    uint64_t time_ns = stepper->next_ns;
+    if (!nt_model_advance(model, time_ns, error) ||
+        !stepper->step(stepper->context, time_ns, error))
+        return false;
+    if (time_ns == stepper->to_ns)
+        stepper->step = NULL;
+    stepper->next_ns += NT_MIN(stepper->step_ns, stepper->to_ns - time_ns);
+    return true;
+}
+
+static size_t count_before(const struct nt_event *events, size_t count, uint64_t time_ns)
+{
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = low + (count - low) / 2;
+        if (events[middle].time_ns < time_ns)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}
+
+static bool feed_in_steps(struct nt_model *model, const struct nt_event *events, size_t count,
+                          struct stepper *stepper, struct nt_error *error)
+{
+    while (count && stepper->step && stepper->next_ns < model->to_ns &&
+           stepper->next_ns < stepper->to_ns) {
+        size_t before = count_before(events, count, stepper->next_ns);
+        if (before == count)
+            break;
+        if (!nt_model_feed(model, events, before, error) || !take_step(model, stepper, error))
+            return false;
+        events += before;
+        count -= before;
+    }
+    if (stepper->step && stepper->next_ns == model->to_ns) {
+        size_t before = count_before(events, count, model->to_ns);
+        if (before < count)
+            return nt_model_feed(model, events, before, error) &&
+                   take_step(model, stepper, error) &&
+                   nt_model_feed(model, events + before, count - before, error);
+    }
+    return nt_model_feed(model, events, count, error);
+}
+
+static bool feed_all(const struct nt_scan *scan, struct nt_model *model, struct stepper *stepper,
+                     struct nt_error *error)
+{
+    uint64_t stop_ns = model->to_ns + NT_MIN(LOOK_AHEAD_NS, UINT64_MAX - model->to_ns);
+    double length_ns = (double)(stepper->to_ns - model->from_ns);
+    struct nt_cursor *cursor = nt_cursor_open(scan->reader, model->from_ns, error);
+    bool ok = cursor != NULL;
+    struct nt_batch batch;
+    while (ok && (ok = nt_cursor_next(cursor, &batch, error)) && batch.count) {
+        size_t count = count_before(batch.events, batch.count, stop_ns);
+        ok = feed_in_steps(model, batch.events, count, stepper, error);
+        if (count < batch.count)
+            break;
+        if (ok && scan->progress && model->now_ns > model->from_ns) {
+            double done = (double)(model->now_ns - model->from_ns) / NT_MAX(length_ns, 1);
+            ok = scan->progress(scan->progress_context, NT_MIN(done, 1)) ||
+                 nt_fail(error, NT_ERROR_INTERRUPTED, "interrupted");
+        }
+    }
+    nt_cursor_close(cursor);
+    return ok;
+}
+
+bool nt_scan_run_steps(const struct nt_scan *scan, struct nt_model *model, uint64_t step_ns,
+                       bool (*step)(void *context, uint64_t time_ns, struct nt_error *error),
+                       void *context, struct nt_error *error)
+{
+    const struct nt_trace_facts *facts = nt_reader_facts(scan->reader);
+    struct stepper stepper = {.step_ns = NT_MAX(step_ns, 1), .step = step, .context = context};
+    if (!nt_scan_range(scan, &stepper.next_ns, &stepper.to_ns, error))
+        return false;
+    stepper.next_ns += NT_MIN(stepper.step_ns, stepper.to_ns - stepper.next_ns);
+    if (!feed_all(scan, model, &stepper, error))
+        return false;
+    for (size_t i = 0; i < facts->cpu_count; i++)
+        nt_cpu_add(model, facts->cpus[i]);
+    while (stepper.step) {
+        if (!take_step(model, &stepper, error))
+            return false;
+    }
+    return nt_model_finish(model, stepper.to_ns, error);
+}
+
+bool nt_scan_run(const struct nt_scan *scan, struct nt_model *model, struct nt_error *error)
+{
+    return nt_scan_run_steps(scan, model, UINT64_MAX, NULL, NULL, error);
+}

@@ -1,0 +1,175 @@
+/* Thread states. Each change reports the wait that it ends, so that states tile a lifetime. */
+#include "model/state.h"
+
+static void report_wait(struct nt_model *model, struct thread *thread, struct nt_wait *wait)
+{
+    if (thread->public.state == NT_THREAD_RUNNABLE)
+        thread->runqueue_ns += wait->end_ns - wait->start_ns;
+    else if (thread->public.state == NT_THREAD_SLEEPING)
+        thread->sleep_ns += wait->end_ns - wait->start_ns;
+    thread->public.since_ns = wait->end_ns;
+    if (!model->on_wait.count ||
+        !clip(model, &wait->start_ns, &wait->end_ns, &wait->entered, &wait->exited))
+        return;
+    if (wait->entered || wait->start_ns < wait->end_ns)
+        NOTIFY(model->on_wait, wait);
+}
+
+static void set_state(struct nt_model *model, struct thread *thread, enum nt_thread_state state)
+{
+    thread->public.state = (uint8_t)state;
+    thread->public.since_ns = model->now_ns;
+    thread->wait_entered = state != NT_THREAD_UNSEEN;
+}
+
+static bool is_waiting(const struct thread *thread)
+{
+    return !thread->public.idle && thread->public.state != NT_THREAD_RUNNING &&
+           thread->public.state != NT_THREAD_DEAD;
+}
+
+void nt_schedule_end_wait(struct nt_model *model, struct thread *thread)
+{
+    if (!is_waiting(thread))
+        return;
+    struct nt_wait wait = nt_wait_of(model, thread);
+    report_wait(model, thread, &wait);
+    set_state(model, thread, NT_THREAD_UNSEEN);
+}
+
+/* The CPU must be settled. */
+void nt_schedule_lose_cpu(struct nt_model *model, struct cpu *cpu)
+{
+    struct thread *thread = cpu->current;
+    nt_call_unwind(model, &cpu->interrupts, 0, thread);
+    cpu->in_timer = false;
+    cpu->has_completion = false;
+    cpu->current = NULL;
+    if (thread) {
+        nt_call_unwind(model, &thread->calls, 0, thread);
+        set_state(model, thread, NT_THREAD_UNSEEN);
+    }
+}
+
+static void end_wait_on_cpu(struct nt_model *model, const struct cpu *cpu, struct thread *thread,
+                            bool switch_seen)
+{
+    if (thread->public.state == NT_THREAD_SLEEPING && thread->woken_early) {
+        struct nt_wait sleep = nt_wait_of(model, thread);
+        sleep.end_ns = sleep.source_ns = sleep.start_ns;
+        sleep.exited = true;
+        report_wait(model, thread, &sleep);
+        thread->public.state = NT_THREAD_RUNNABLE;
+    }
+    struct nt_wait wait = nt_wait_of(model, thread);
+    wait.cpu = cpu->number;
+    wait.exited = switch_seen;
+    if (thread->public.state == NT_THREAD_RUNNABLE && switch_seen)
+        wait.wake = NT_WAKE_CPU;
+    else if (!switch_seen || (wait.wake == NT_WAKE_UNKNOWN && model->loss_ns > wait.start_ns))
+        wait.activity = ACTIVITY_UNKNOWN;
+    report_wait(model, thread, &wait);
+}
+
+static void run(struct nt_model *model, struct cpu *cpu, uint32_t tid, bool switch_seen)
+{
+    struct thread *thread = tid ? live_thread(model, tid) : cpu->idle;
+    if (!thread)
+        return;
+    if (thread->public.state == NT_THREAD_RUNNING) {
+        /* It left its other CPU unseen. */
+        struct cpu *other = find_cpu(model, thread->public.cpu);
+        settle(model, other, ACTIVITY_UNKNOWN);
+        nt_schedule_lose_cpu(model, other);
+    }
+    if (tid)
+        end_wait_on_cpu(model, cpu, thread, switch_seen);
+    set_state(model, thread, NT_THREAD_RUNNING);
+    thread->public.cpu = cpu->number;
+    thread->woken_early = false;
+    thread->dirty_throttled = false;
+    thread->blocked_stack = 0;
+    cpu->current = thread;
+}
+
+/* The CPU must be settled. */
+void nt_schedule_running(struct nt_model *model, struct cpu *cpu, uint32_t tid)
+{
+    if (cpu->current && cpu->current->public.tid == tid)
+        return;
+    nt_schedule_lose_cpu(model, cpu);
+    run(model, cpu, tid, false);
+}
+
+static void stop_running(struct nt_model *model, struct thread *thread, uint64_t switch_state)
+{
+    bool runnable = switch_state == NT_SWITCH_RUNNABLE;
+    set_state(model, thread, runnable ? NT_THREAD_RUNNABLE : NT_THREAD_SLEEPING);
+    thread->switch_state = (uint8_t)switch_state;
+    if (switch_state == NT_SWITCH_THROTTLED)
+        thread->woken_early = false;
+}
+
+void nt_schedule_switch(struct nt_model *model, struct cpu *cpu, const struct nt_event *event)
+{
+    struct thread *previous = cpu->current;
+    if (NT_UNLIKELY(!previous || (previous->public.tid != (uint32_t)event->a &&
+                                  !(previous->exiting && event->b == NT_SWITCH_DEAD)))) {
+        nt_schedule_running(model, cpu, (uint32_t)event->a);
+        previous = cpu->current;
+        if (!previous)
+            return;
+    }
+    if (NT_UNLIKELY(cpu->interrupts.depth))
+        nt_call_unwind(model, &cpu->interrupts, 0, previous);
+    cpu->current = NULL;
+    cpu->in_timer = false;
+    cpu->has_completion = false;
+    cpu->device_exit_ns = 0;
+    if (previous->public.idle) {
+        set_state(model, previous, NT_THREAD_UNSEEN);
+    } else if (event->b == NT_SWITCH_DEAD) {
+        set_state(model, previous, NT_THREAD_UNSEEN);
+        nt_thread_die(model, previous);
+    } else {
+        stop_running(model, previous, event->b);
+    }
+    run(model, cpu, event->id, true);
+}
+
+void nt_schedule_wake(struct nt_model *model, struct cpu *cpu, const struct nt_event *event)
+{
+    struct thread *thread = event->id ? live_thread(model, event->id) : NULL;
+    if (!thread || thread->public.state == NT_THREAD_RUNNABLE)
+        return;
+    if (thread->public.state == NT_THREAD_RUNNING) {
+        thread->woken_early = true;
+        return;
+    }
+    struct nt_wait wait = nt_wait_of(model, thread);
+    if (thread->public.state == NT_THREAD_SLEEPING && thread->switch_state == NT_SWITCH_THROTTLED)
+        return;
+    /* If nothing was lost, a thread that was never seen has been asleep all along. */
+    if (model->on_wait.count && (thread->public.state == NT_THREAD_SLEEPING || !model->loss_ns))
+        nt_wait_explain(model, cpu, thread, &wait);
+    wait.exited = true;
+    report_wait(model, thread, &wait);
+    thread->woken_early = false;
+    thread->dirty_throttled = false;
+    stop_running(model, thread, event->a & 1 ? NT_SWITCH_THROTTLED : NT_SWITCH_RUNNABLE);
+}
+
+void nt_schedule_restore(struct nt_model *model, const struct nt_event *event)
+{
+    struct thread *thread = event->id ? live_thread(model, event->id) : NULL;
+    if (!thread || thread->public.state != NT_THREAD_UNSEEN || event->a == NT_SWITCH_DEAD)
+        return;
+    uint64_t since_ns = model->now_ns - NT_MIN(event->b, model->now_ns);
+    since_ns = NT_MAX(since_ns, thread->public.since_ns);
+    struct nt_wait unseen = nt_wait_of(model, thread);
+    unseen.end_ns = unseen.source_ns = since_ns;
+    report_wait(model, thread, &unseen);
+    stop_running(model, thread, event->a);
+    thread->public.since_ns = since_ns;
+    thread->wait_entered = since_ns < model->now_ns;
+}

@@ -1,0 +1,341 @@
+/*
+ * The model's insides, shared by its files.
+ *
+ * A CPU's time is settled at each of its events: up to there, what it did is final. Observers may
+ * have been told further, by nt_model_advance, but summaries count settled time alone, so that
+ * they do not depend on who else was watching.
+ */
+#ifndef NT_MODEL_STATE_H
+#define NT_MODEL_STATE_H
+
+#include "base/error.h"
+#include "base/intern.h"
+#include "model/model.h"
+
+#define MAX_OBSERVERS 8
+#define MAX_FRAMES 4 /* syscall or work item, fault, reclaim, lock */
+#define MAX_REGIONS 128
+#define CACHED_SYSCALLS 512
+
+/* What a name says about the waits that happen in or around it. */
+enum role {
+    ROLE_NONE,
+    ROLE_FUTEX,
+    ROLE_CHILD,
+    ROLE_SLEEP,
+    ROLE_POLL,
+    ROLE_STREAM,
+    ROLE_TIMER,
+    ROLE_NETWORK,
+    ROLE_BLOCK,
+};
+
+struct activity {
+    struct nt_activity public;
+    enum role role;
+};
+
+/* The activities that every model has, by number. */
+enum fixed_activity {
+    ACTIVITY_USER,
+    ACTIVITY_USER_OR_KERNEL,
+    ACTIVITY_KERNEL_THREAD,
+    ACTIVITY_IDLE,
+    ACTIVITY_OFFLINE,
+    ACTIVITY_UNKNOWN,
+    ACTIVITY_STALL,
+    ACTIVITY_RUNQUEUE,
+    ACTIVITY_PAGE_FAULT,
+    WAIT_UNKNOWN,
+    WAIT_FUTEX,
+    WAIT_PIPE,
+    WAIT_SOCKET,
+    WAIT_CHILD,
+    WAIT_SIGNAL,
+    WAIT_LOCK,
+    WAIT_WORK,
+    WAIT_THREAD,
+    WAIT_POLL,
+    WAIT_DISK,
+    WAIT_NETWORK,
+    WAIT_TIMER,
+    WAIT_INTERRUPT,
+    WAIT_STOPPED,
+    WAIT_CPU_QUOTA,
+    WAIT_DIRTY_PAGES,
+    WAIT_IO_LIMIT,
+    FIXED_ACTIVITY_COUNT
+};
+
+struct frame {
+    uint64_t start_ns;
+    uint64_t argument;
+    uint64_t sleep_before_ns; /* the thread's totals at entry */
+    uint64_t runqueue_before_ns;
+    uint32_t activity;
+    uint32_t key;
+    uint8_t kind; /* of the event that opened it */
+    bool entered;
+};
+
+struct stack {
+    unsigned depth;
+    struct frame frames[MAX_FRAMES];
+};
+
+struct thread {
+    struct nt_thread public; /* first, so that the two convert */
+    uint64_t sleep_ns;
+    uint64_t runqueue_ns;
+    uint32_t blocked_stack;
+    uint32_t members; /* other threads, not yet forgotten, whose `process` this is */
+    uint32_t regions_over_limit;
+    uint8_t switch_state;
+    bool wait_entered;
+    bool woken_early; /* while still on its CPU */
+    bool dirty_throttled;
+    bool exiting;
+    struct stack calls;
+    NT_ARRAY(struct frame) regions;
+};
+
+/* A block request, a queued work item or a message in flight. */
+struct pending {
+    uint64_t start_ns;
+    uint64_t bytes;
+    uint32_t tid; /* 0 if it came from an interrupt */
+    uint32_t device;
+    uint32_t next_free;
+    uint8_t operation;
+};
+
+struct pending_set {
+    struct nt_map slots;
+    NT_ARRAY(struct pending) items;
+    uint32_t first_free; /* a slot plus 1 */
+};
+
+struct cpu {
+    uint64_t settled_ns;
+    uint64_t reported_ns;
+    uint64_t event_ns; /* of its last event */
+    uint64_t quiet_limit_ns;
+    struct thread *current;
+    uint16_t number;
+    uint16_t last_kind;
+    uint32_t summary_events;
+    struct nt_summary summary;
+    struct stack interrupts;
+    struct thread *idle;
+    uint64_t flags; /* as in the CPU event */
+    uint64_t topology;
+    uint64_t device_exit_ns; /* when a device's interrupt last ended, until a thread runs */
+    bool softirq_of_device;
+    bool in_timer;
+    uint32_t timer_function;
+    bool has_completion; /* wake-ups here are the disk's, until the enclosing frame ends */
+    unsigned completion_depth;
+    struct pending completion;
+};
+
+#define CALLBACKS(type)                                                                            \
+    struct {                                                                                       \
+        unsigned count;                                                                            \
+        struct {                                                                                   \
+            void (*function)(void *, const type *); /* NOLINT(bugprone-macro-parentheses) */       \
+            void *context;                                                                         \
+        } items[MAX_OBSERVERS];                                                                    \
+    }
+
+#define NOTIFY(callbacks, value)                                                                   \
+    for (unsigned notified = 0; notified < (callbacks).count; notified++)                          \
+    (callbacks).items[notified].function((callbacks).items[notified].context, value)
+
+struct nt_model {
+    uint64_t now_ns;
+    uint64_t from_ns;
+    uint64_t to_ns;
+    uint64_t event_kinds;
+    uint64_t loss_ns; /* the end of the latest gap */
+    uint32_t groups;
+    uint32_t user_activity;
+    bool started;
+    bool failed;
+    NT_ARRAY(struct cpu *) cpus; /* by number, with holes */
+    NT_ARRAY(struct activity) activities;
+    CALLBACKS(struct nt_span) on_span;
+    CALLBACKS(struct nt_call) on_call;
+    CALLBACKS(struct nt_wait) on_wait;
+    CALLBACKS(struct nt_link) on_link;
+    CALLBACKS(struct nt_block) on_block;
+    CALLBACKS(struct nt_thread) on_thread_end;
+    struct nt_observer observers[MAX_OBSERVERS];
+    unsigned observer_count;
+    void (*on_summary)(void *context, uint16_t cpu, const struct nt_summary *summary);
+    void *summary_context;
+
+    uint32_t syscall_activities[CACHED_SYSCALLS]; /* 0 until known */
+    struct nt_map activity_by_key;
+    struct nt_map activity_by_name;
+    struct nt_interner strings;
+
+    NT_ARRAY(struct thread *) threads;
+    NT_ARRAY(uint32_t) free_indexes;
+    struct nt_map thread_by_tid; /* to its index */
+    struct pending_set blocks;
+    struct pending_set work;
+    struct pending_set messages;
+    struct nt_map socket_ports; /* a socket's `a` */
+    struct nt_map socket_peers;
+
+    NT_ARRAY(struct nt_event) checkpoint;
+    NT_ARRAY(struct nt_blob) checkpoint_blobs;
+    struct nt_model_options options;
+    struct nt_error error;
+};
+
+/* activities.c. On failure these fail the model and return ACTIVITY_UNKNOWN. */
+bool nt_activities_start(struct nt_model *model);
+uint32_t nt_activity_of(struct nt_model *model, enum nt_event_kind kind, uint32_t key);
+
+/* cpus.c */
+struct cpu *nt_cpu_add(struct nt_model *model, uint16_t number); /* NULL on failure */
+void nt_cpu_settle_slowly(struct nt_model *model, struct cpu *cpu, uint32_t activity);
+void nt_cpu_report_until(struct nt_model *model, struct cpu *cpu, uint64_t time_ns);
+void nt_cpu_end_summary(struct nt_model *model, struct cpu *cpu);
+void nt_cpu_set_quiet_limit(const struct nt_model *model, struct cpu *cpu);
+
+/* calls.c. `thread` is the one that the call is reported for, and may be NULL. */
+void nt_call_unwind(struct nt_model *model, struct stack *stack, unsigned depth,
+                    struct thread *thread);
+void nt_call_enter(struct nt_model *model, struct cpu *cpu, const struct nt_event *event);
+void nt_call_exit(struct nt_model *model, struct cpu *cpu, enum nt_event_kind opening_kind);
+void nt_call_instant(struct nt_model *model, const struct cpu *cpu, uint32_t activity);
+void nt_call_restore(struct nt_model *model, struct thread *thread, const struct nt_event *event);
+void nt_call_drop_groups(struct nt_model *model, struct stack *stack, struct thread *thread);
+void nt_region_begin_at(struct nt_model *model, struct thread *thread, uint32_t name,
+                        uint64_t start_ns, bool entered);
+void nt_region_leave(struct nt_model *model, struct thread *thread, bool exited);
+struct nt_call nt_call_of(const struct nt_model *model, const struct frame *frame, unsigned depth,
+                          const struct thread *thread);
+
+/* threads.c. Those that return a thread give NULL on failure. */
+struct thread *nt_thread_add(struct nt_model *model, uint32_t tid);
+void nt_thread_describe(struct nt_model *model, struct cpu *cpu, const struct nt_event *event);
+void nt_thread_close(struct nt_model *model, struct thread *thread);
+void nt_thread_die(struct nt_model *model, struct thread *thread);
+void nt_thread_free(struct thread *thread);
+
+/* schedule.c */
+void nt_schedule_switch(struct nt_model *model, struct cpu *cpu, const struct nt_event *event);
+void nt_schedule_running(struct nt_model *model, struct cpu *cpu, uint32_t tid);
+void nt_schedule_wake(struct nt_model *model, struct cpu *cpu, const struct nt_event *event);
+void nt_schedule_restore(struct nt_model *model, const struct nt_event *event);
+void nt_schedule_lose_cpu(struct nt_model *model, struct cpu *cpu);
+void nt_schedule_end_wait(struct nt_model *model, struct thread *thread);
+
+/* wake.c */
+struct nt_wait nt_wait_of(const struct nt_model *model, const struct thread *thread);
+void nt_wait_explain(struct nt_model *model, const struct cpu *cpu, const struct thread *thread,
+                     struct nt_wait *wait);
+
+/* handoffs.c: block requests, work items and messages */
+void nt_handoff(struct nt_model *model, struct cpu *cpu, const struct nt_event *event);
+struct nt_block nt_block_of(const struct nt_model *model, const struct pending *pending);
+void nt_pending_clear(struct pending_set *set);
+
+static inline struct thread *find_thread(const struct nt_model *model, uint32_t tid)
+{
+    const uint64_t *index = nt_map_find(&model->thread_by_tid, tid);
+    return index ? model->threads.items[*index] : NULL;
+}
+
+/* The living thread with this id, which is not 0. It is made if need be. */
+static inline struct thread *live_thread(struct nt_model *model, uint32_t tid)
+{
+    struct thread *thread = find_thread(model, tid);
+    return thread && thread->public.state != NT_THREAD_DEAD ? thread : nt_thread_add(model, tid);
+}
+
+static inline const struct nt_thread *public_thread(const struct thread *thread)
+{
+    return (const struct nt_thread *)thread;
+}
+
+static inline struct cpu *find_cpu(const struct nt_model *model, uint16_t number)
+{
+    return number < model->cpus.count ? model->cpus.items[number] : NULL;
+}
+
+static inline const struct frame *top_frame(const struct stack *stack)
+{
+    return stack->depth ? &stack->frames[stack->depth - 1] : NULL;
+}
+
+static inline uint32_t cpu_activity(const struct nt_model *model, const struct cpu *cpu)
+{
+    const struct thread *thread = cpu->current;
+    if (cpu->interrupts.depth)
+        return top_frame(&cpu->interrupts)->activity;
+    if (NT_UNLIKELY(!thread))
+        return cpu->flags & NT_CPU_ONLINE ? ACTIVITY_UNKNOWN : ACTIVITY_OFFLINE;
+    if (thread->calls.depth)
+        return top_frame(&thread->calls)->activity;
+    if (thread->public.idle)
+        return ACTIVITY_IDLE;
+    return thread->public.kernel ? ACTIVITY_KERNEL_THREAD : model->user_activity;
+}
+
+/* Cuts an interval to the range. False if none of it, not even an empty one, is inside. */
+static inline bool clip(const struct nt_model *model, uint64_t *start_ns, uint64_t *end_ns,
+                        bool *entered, bool *exited)
+{
+    if (NT_LIKELY(*start_ns >= model->from_ns && *end_ns < model->to_ns))
+        return true;
+    if (*start_ns >= model->to_ns || *end_ns <= model->from_ns)
+        return false;
+    *entered = *entered && *start_ns >= model->from_ns;
+    *exited = *exited && *end_ns <= model->to_ns;
+    *start_ns = NT_MAX(*start_ns, model->from_ns);
+    *end_ns = NT_MIN(*end_ns, model->to_ns);
+    return true;
+}
+
+static inline void report_span(struct nt_model *model, struct cpu *cpu, uint64_t end_ns,
+                               uint32_t activity)
+{
+    struct nt_span span = {.start_ns = cpu->reported_ns,
+                           .end_ns = NT_MIN(end_ns, model->to_ns),
+                           .thread = public_thread(cpu->current),
+                           .activity = activity,
+                           .cpu = cpu->number};
+    if (span.start_ns >= span.end_ns)
+        return;
+    cpu->reported_ns = span.end_ns;
+    NOTIFY(model->on_span, &span);
+}
+
+static inline void account_until(struct nt_model *model, struct cpu *cpu, uint64_t end_ns,
+                                 uint32_t activity)
+{
+    cpu->summary.mode_ns[model->activities.items[activity].public.mode] += end_ns - cpu->settled_ns;
+    cpu->settled_ns = end_ns;
+    report_span(model, cpu, end_ns, activity);
+}
+
+/* Gives the time since the CPU was last settled to `activity`, but for any stall. */
+static inline void settle(struct nt_model *model, struct cpu *cpu, uint32_t activity)
+{
+    if (NT_UNLIKELY(model->now_ns - cpu->event_ns > cpu->quiet_limit_ns))
+        nt_cpu_settle_slowly(model, cpu, activity);
+    else
+        account_until(model, cpu, model->now_ns, activity);
+}
+
+static inline void report_call(struct nt_model *model, struct nt_call *call)
+{
+    if (clip(model, &call->start_ns, &call->end_ns, &call->entered, &call->exited))
+        NOTIFY(model->on_call, call);
+}
+
+#endif

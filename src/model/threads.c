@@ -1,0 +1,260 @@
+/* Who threads are: birth, names, processes, exec and death. */
+#include "base/alloc.h"
+#include "model/state.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static void select_thread(const struct nt_model *model, struct thread *thread)
+{
+    struct nt_thread *self = &thread->public;
+    self->selected = nt_filter_thread(model->options.filter, self->pid, self->tid, self->comm,
+                                      self->process->comm);
+}
+
+static void set_comm(struct nt_model *model, struct thread *thread, const char *text, size_t size)
+{
+    size = NT_MIN(size, NT_COMM_SIZE - 1);
+    if (size)
+        memmove(thread->public.comm, text, size);
+    thread->public.comm[size] = '\0';
+    select_thread(model, thread);
+    if (!thread->members || !model->options.filter || !model->options.filter->comm_count)
+        return;
+    for (size_t i = 0; i < model->threads.count; i++) {
+        struct thread *member = model->threads.items[i];
+        if (member && member->public.process == &thread->public)
+            select_thread(model, member);
+    }
+}
+
+struct thread *nt_thread_add(struct nt_model *model, uint32_t tid)
+{
+    bool reused = tid && find_thread(model, tid);
+    size_t index =
+        model->free_indexes.count ? *nt_array_last(&model->free_indexes) : model->threads.count;
+    struct thread *thread = nt_calloc(1, sizeof *thread);
+    if (!thread || !nt_array_reserve(&model->threads, index + 1) ||
+        (tid && !nt_map_put(&model->thread_by_tid, tid, index))) {
+        free(thread);
+        nt_model_fail_memory(model);
+        return NULL;
+    }
+    if (index == model->threads.count)
+        model->threads.count++;
+    else
+        model->free_indexes.count--;
+    model->threads.items[index] = thread;
+    thread->public = (struct nt_thread){.index = (uint32_t)index,
+                                        .tid = tid,
+                                        .pid = tid,
+                                        .cpu = NT_NO_CPU,
+                                        .idle = tid == 0,
+                                        .region = NT_NO_ACTIVITY,
+                                        .uid = NT_NO_UID,
+                                        .since_ns = reused ? model->now_ns : 0,
+                                        .born_ns = reused ? model->now_ns : 0,
+                                        .process = &thread->public};
+    (void)snprintf(thread->public.comm, NT_COMM_SIZE, tid ? "<%u>" : "idle", tid);
+    select_thread(model, thread);
+    return thread;
+}
+
+void nt_thread_free(struct thread *thread)
+{
+    if (!thread)
+        return;
+    free((char *)thread->public.command);
+    nt_array_free(&thread->regions);
+    free(thread);
+}
+
+static struct thread *leader_of(const struct nt_model *model, const struct thread *thread)
+{
+    return model->threads.items[thread->public.process->index];
+}
+
+/* A dead leader stays as long as any of its threads does. */
+static void forget_if_unused(struct nt_model *model, struct thread *thread)
+{
+    if (!model->options.forget_dead || thread->public.state != NT_THREAD_DEAD || thread->members)
+        return;
+    if (!nt_array_push(&model->free_indexes, thread->public.index)) {
+        nt_model_fail_memory(model);
+        return;
+    }
+    if (find_thread(model, thread->public.tid) == thread)
+        nt_map_remove(&model->thread_by_tid, thread->public.tid);
+    model->threads.items[thread->public.index] = NULL;
+    nt_thread_free(thread);
+}
+
+static void leave_process(struct nt_model *model, struct thread *thread)
+{
+    struct thread *leader = leader_of(model, thread);
+    if (leader == thread)
+        return;
+    thread->public.process = &thread->public;
+    leader->members--;
+    forget_if_unused(model, leader);
+}
+
+static void set_process(struct nt_model *model, struct thread *thread, uint32_t pid)
+{
+    if (pid == 0 || (pid == thread->public.pid && pid == thread->public.process->tid))
+        return;
+    leave_process(model, thread);
+    thread->public.pid = pid;
+    struct thread *leader = find_thread(model, pid);
+    if (!leader)
+        leader = nt_thread_add(model, pid);
+    if (leader && leader != thread && leader_of(model, leader) == leader && !thread->members) {
+        thread->public.process = &leader->public;
+        leader->members++;
+    }
+    select_thread(model, thread);
+}
+
+void nt_thread_close(struct nt_model *model, struct thread *thread)
+{
+    nt_schedule_end_wait(model, thread);
+    nt_call_unwind(model, &thread->calls, 0, thread);
+    thread->regions_over_limit = 0;
+    while (thread->regions.count)
+        nt_region_leave(model, thread, false);
+}
+
+void nt_thread_die(struct nt_model *model, struct thread *thread)
+{
+    struct cpu *cpu = find_cpu(model, thread->public.cpu);
+    if (cpu && cpu->current == thread) {
+        settle(model, cpu, ACTIVITY_UNKNOWN);
+        nt_schedule_lose_cpu(model, cpu);
+    }
+    nt_thread_close(model, thread);
+    thread->public.state = NT_THREAD_DEAD;
+    thread->public.since_ns = model->now_ns;
+    thread->public.died_ns = model->now_ns;
+    NOTIFY(model->on_thread_end, &thread->public);
+    if (model->options.forget_dead) {
+        leave_process(model, thread);
+        forget_if_unused(model, thread);
+    }
+}
+
+static void set_command(struct nt_model *model, struct thread *thread, const char *text,
+                        size_t size)
+{
+    char *copy = text ? nt_strndup(text, size) : NULL;
+    if (text && !copy)
+        nt_model_fail_memory(model);
+    free((char *)thread->public.command);
+    thread->public.command = copy;
+}
+
+static void inherit(struct nt_model *model, struct thread *child, const struct nt_thread *parent)
+{
+    bool new_process = child->public.pid == child->public.tid;
+    const char *command = parent->process->command;
+    child->public.kernel = parent->kernel;
+    child->public.uid = parent->uid;
+    child->public.cgroup = parent->cgroup;
+    child->public.parent_pid = new_process ? parent->pid : parent->parent_pid;
+    set_comm(model, child, parent->comm, strlen(parent->comm));
+    if (new_process && command)
+        set_command(model, child, command, strlen(command));
+    struct nt_link link = {NT_LINK_FORK, parent, &child->public, model->now_ns, model->now_ns};
+    NOTIFY(model->on_link, &link);
+}
+
+static void fork_thread(struct nt_model *model, struct cpu *cpu, const struct nt_event *event)
+{
+    /* A source may describe the child before it tells of the fork. */
+    struct thread *child = find_thread(model, event->id);
+    if (child && child->public.state != NT_THREAD_DEAD &&
+        (child->public.state != NT_THREAD_UNSEEN || child->public.cpu != NT_NO_CPU))
+        nt_thread_die(model, child);
+    child = live_thread(model, event->id);
+    if (!child)
+        return;
+    child->public.born_ns = model->now_ns;
+    child->public.since_ns = model->now_ns;
+    child->public.state = NT_THREAD_RUNNABLE;
+    child->wait_entered = true;
+    set_process(model, child, (uint32_t)event->a);
+    if (cpu->current && !cpu->current->public.idle)
+        inherit(model, child, &cpu->current->public);
+}
+
+static void exec_thread(struct nt_model *model, struct thread *thread, uint32_t tid)
+{
+    thread->regions_over_limit = 0;
+    while (thread->regions.count)
+        nt_region_leave(model, thread, false);
+    thread->public.kernel = false;
+    if (tid == thread->public.tid)
+        return;
+    /* It was not the leader, and takes the place of the one that its exec killed. */
+    leave_process(model, thread);
+    struct thread *old_leader = find_thread(model, tid);
+    if (old_leader && old_leader->public.state != NT_THREAD_DEAD)
+        nt_thread_die(model, old_leader);
+    nt_map_remove(&model->thread_by_tid, thread->public.tid);
+    if (!nt_map_put(&model->thread_by_tid, tid, thread->public.index))
+        nt_model_fail_memory(model);
+    thread->public.tid = tid;
+    thread->public.pid = tid;
+    select_thread(model, thread);
+}
+
+static void describe(struct nt_model *model, struct thread *thread, const struct nt_event *event)
+{
+    switch (event->kind) {
+    case NT_EVENT_THREAD:
+        thread->public.kernel = event->a & NT_THREAD_KERNEL;
+        set_process(model, thread, (uint32_t)event->a);
+        set_comm(model, thread, event->blob->data, event->blob->size);
+        break;
+    case NT_EVENT_RENAME:
+        set_comm(model, thread, event->blob->data, event->blob->size);
+        break;
+    case NT_EVENT_COMMAND:
+        set_command(model, thread, event->blob->size ? event->blob->data : NULL, event->blob->size);
+        break;
+    default:
+        thread->public.uid = (uint32_t)event->a;
+        thread->public.parent_pid = (uint32_t)(event->a >> 32);
+        thread->public.cgroup = (uint32_t)event->b;
+    }
+}
+
+void nt_thread_describe(struct nt_model *model, struct cpu *cpu, const struct nt_event *event)
+{
+    if (event->id == 0)
+        return;
+    if (event->kind == NT_EVENT_FORK) {
+        fork_thread(model, cpu, event);
+    } else if (event->kind == NT_EVENT_EXEC) {
+        if (cpu->current && !cpu->current->public.idle)
+            exec_thread(model, cpu->current, event->id);
+    } else {
+        struct thread *thread = live_thread(model, event->id);
+        if (thread)
+            describe(model, thread, event);
+    }
+}
+
+size_t nt_model_thread_count(const struct nt_model *model)
+{
+    return model->threads.count;
+}
+
+const struct nt_thread *nt_model_thread(const struct nt_model *model, size_t index)
+{
+    return public_thread(model->threads.items[index]);
+}
+
+const struct nt_thread *nt_model_find_thread(const struct nt_model *model, uint32_t tid)
+{
+    return public_thread(find_thread(model, tid));
+}
