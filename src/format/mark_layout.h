@@ -67,6 +67,8 @@ struct nt_mark_hello {
     uint32_t ring_words; /* a power of two */
     uint32_t dropped;
     uint32_t ring_count;
+    uint32_t pid; /* as the process sees itself */
+    uint32_t unused;
     uint64_t heads[NT_MARK_RINGS]; /* where this recorder starts; 0 for later rings */
 };
 

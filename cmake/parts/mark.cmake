@@ -1,0 +1,30 @@
+# The marker library, shared and static. It links nothing but libc.
+file(GLOB mark_sources CONFIGURE_DEPENDS src/mark/*.c)
+add_library(nanotrail_mark_static STATIC ${mark_sources})
+add_library(nanotrail_mark SHARED ${mark_sources})
+foreach(target nanotrail_mark nanotrail_mark_static)
+    target_include_directories(${target} PUBLIC include PRIVATE src)
+    target_link_libraries(${target} PRIVATE Threads::Threads)
+    set_target_properties(${target} PROPERTIES OUTPUT_NAME nanotrail-mark)
+endforeach()
+set_target_properties(nanotrail_mark PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+# Its thread and destructors must outlive a dlclose.
+target_link_options(nanotrail_mark PRIVATE LINKER:-z,nodelete LINKER:-z,now)
+
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/nanotrail-mark.pc @ONLY CONTENT [[
+libdir=${pcfiledir}/..
+includedir=@CMAKE_INSTALL_FULL_INCLUDEDIR@
+
+Name: nanotrail-mark
+Description: Regions, requests and messages for nanotrail's traces
+Version: @PROJECT_VERSION@
+Cflags: -I${includedir}
+Libs: -L${libdir} -lnanotrail-mark
+Libs.private: -pthread
+]])
+install(TARGETS nanotrail_mark nanotrail_mark_static)
+install(FILES ${PROJECT_BINARY_DIR}/nanotrail-mark.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(NANOTRAIL_TESTS)
+    target_link_libraries(nanotrail_programs INTERFACE nanotrail_mark)
+endif()
