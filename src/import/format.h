@@ -14,6 +14,7 @@ struct nt_import {
     struct nt_lines lines;  /* has no input if `path` is a folder */
     struct nt_line line;    /* the present one */
     struct nt_window window;
+    bool started; /* an event has been read but is held back, so the heading is over */
     bool failed; /* nt_import_line did */
 };
 

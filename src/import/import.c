@@ -29,7 +29,7 @@ void nt_import_reject(struct nt_import *import)
 {
     struct nt_import_result *result = import->result;
     const struct nt_line *line = &import->line;
-    if (result->events == 0 || strspn(line->text, " \t") == line->length)
+    if ((result->events == 0 && !import->started) || strspn(line->text, " \t") == line->length)
         return;
     if (line->unfinished) {
         if (line->length < NT_LINE_LIMIT)
