@@ -13,6 +13,7 @@
 #define NT_INFO_RECORDER_PID "recorder_pid"
 #define NT_INFO_OVERHEAD_PPM "overhead_ppm" /* estimated, in millionths of all CPU time */
 #define NT_INFO_MISSING "missing"           /* what the source could not tell, as a sentence */
+#define NT_INFO_NO_MARKERS "no_markers"     /* why the recorder could not take markers */
 
 /* What fired a snapshot. Times are on the trace's clock. */
 #define NT_INFO_TRIGGER "trigger" /* as the user wrote it */
