@@ -1,0 +1,124 @@
+/*
+ * A trace as tracks of items, for drawing. Times are from the trace's start.
+ *
+ * A survey is a timeline of the whole trace, folded to fit a budget. It has every long item whole,
+ * so a window on the trace needs only the short ones, which a scan of little more than it finds.
+ */
+#ifndef NT_ANALYSIS_TIMELINE_TIMELINE_H
+#define NT_ANALYSIS_TIMELINE_TIMELINE_H
+
+#include "analysis/timeline/track.h"
+#include "base/intern.h"
+#include "model/requests.h"
+#include "model/scan.h"
+
+struct nt_label {
+    const char *kind; /* an activity's, or thread, request, block, mark, counter or gap */
+    const char *name;
+    unsigned share;
+};
+
+struct nt_timeline_thread {
+    uint32_t tid;
+    uint32_t pid;
+    uint32_t process; /* tells apart processes that had the same pid */
+    bool kernel;
+    uint64_t born_ns;
+    uint64_t died_ns; /* UINT64_MAX if it did not */
+    uint64_t busy_ns;
+    const char *comm;
+    const char *process_comm;
+    const char *command; /* or NULL */
+};
+
+/* One thread, or an interrupt, making another run: a wake-up, fork, work item or message. */
+struct nt_arrow {
+    uint64_t from_ns;
+    uint64_t to_ns;    /* when the target got a CPU */
+    uint32_t from_tid; /* 0 for an interrupt */
+    uint32_t to_tid;
+    uint16_t from_cpu; /* either may be NT_NO_CPU */
+    uint16_t to_cpu;
+    const char *cause;
+};
+
+struct nt_timeline {
+    uint64_t from_ns;
+    uint64_t to_ns;
+    bool coarse;  /* some bins are wider than was asked, or evened out: a scan would tell more */
+    bool clipped; /* items at the ends of the range may be longer than they seem */
+    NT_ARRAY(struct nt_track *) tracks;
+    NT_ARRAY(struct nt_label) labels;
+    NT_ARRAY(struct nt_timeline_thread) threads;
+    NT_ARRAY(struct nt_arrow) arrows;
+    struct nt_map tracks_by_key;
+    struct nt_map labels_by_text;
+    struct nt_interner strings;
+};
+
+#define NT_NO_LABEL UINT32_MAX
+#define NT_EVERY_THREAD UINT32_MAX
+
+struct nt_timeline_options {
+    unsigned shift;    /* bins are 2^shift ns wide */
+    size_t item_limit; /* see struct nt_track */
+    size_t long_limit;
+    size_t byte_budget; /* tracks are coarsened to stay near it; 0 for none */
+    size_t item_budget; /* in all tracks: past it the scan fails with NT_ERROR_LIMIT; 0 for none */
+    uint64_t *fits_ns;  /* receives, on that failure, an end for the range that would fit */
+    uint32_t arrow_tid; /* collects the arrows of this thread, or NT_EVERY_THREAD; 0 for none */
+    size_t arrow_limit;
+    const char *region; /* regions of this name are requests too; may be NULL */
+    bool every_track;   /* adds a track for all that the filter selects, and lists the threads */
+};
+
+struct nt_timeline *nt_timeline_new(struct nt_error *error);
+void nt_timeline_free(struct nt_timeline *timeline);
+
+/* Adds the scan's range to the tracks, and finishes them. A new timeline takes that range. */
+bool nt_timeline_scan(struct nt_timeline *timeline, const struct nt_scan *scan,
+                      const struct nt_timeline_options *options, struct nt_error *error);
+
+/* NULL if there is none. */
+struct nt_track *nt_timeline_find(const struct nt_timeline *timeline, uint64_t key);
+
+/* These return NULL or NT_NO_LABEL if memory ran out. `kind` must be a constant. */
+struct nt_track *nt_timeline_add_track(struct nt_timeline *timeline, uint64_t key,
+                                       const struct nt_timeline_options *options);
+uint32_t nt_timeline_label(struct nt_timeline *timeline, const char *kind, const char *name,
+                           unsigned share);
+const char *nt_timeline_string(struct nt_timeline *timeline, const char *text);
+
+/* Which tracks show these. */
+uint64_t nt_request_track(const struct nt_request *request);
+uint64_t nt_device_track(const char *name);
+
+static inline bool nt_call_has_track(enum nt_activity_kind kind, unsigned depth)
+{
+    return depth == 0 && (kind == NT_ACTIVITY_SYSCALL || kind == NT_ACTIVITY_KERNEL);
+}
+
+/* The least shift that cuts the length into no more than `bins`. */
+unsigned nt_timeline_shift(uint64_t length_ns, uint64_t bins);
+
+struct nt_timeline *nt_timeline_survey(const struct nt_scan *scan, const char *region,
+                                       struct nt_error *error);
+
+struct nt_window {
+    uint64_t from_ns;
+    uint64_t to_ns;
+    unsigned shift;
+    const uint64_t *keys;
+    size_t key_count;
+    bool exact; /* scans if the survey or the stored summaries are too coarse */
+    const char *region;
+};
+
+/*
+ * The given tracks over a range, widened to whole bins. `survey` may be NULL: then the stored
+ * summaries give the CPUs, and other tracks stay empty unless `exact`. The filter is not used.
+ */
+struct nt_timeline *nt_timeline_window(const struct nt_scan *scan, const struct nt_timeline *survey,
+                                       const struct nt_window *window, struct nt_error *error);
+
+#endif

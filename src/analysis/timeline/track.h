@@ -1,0 +1,141 @@
+/*
+ * One lane of a timeline, in bounded memory. A track keeps every item until it has too many. It
+ * then folds: items shorter than `keep_ns` are added into bins, and the longer ones stay. Each
+ * nanosecond is in an item or in a bin, never both. Times are from the trace's start.
+ */
+#ifndef NT_ANALYSIS_TIMELINE_TRACK_H
+#define NT_ANALYSIS_TIMELINE_TRACK_H
+
+#include "base/array.h"
+#include "format/summary.h"
+
+/* Each is also the first letter of a track's name: "c3", "r4711.1". */
+enum nt_track_kind {
+    NT_TRACK_MACHINE = 'a', /* all CPUs together, perhaps without idle time; bins only */
+    NT_TRACK_OWNER = 'o',   /* CPU: the thread on it */
+    NT_TRACK_CPU = 'c',     /* CPU: its spans */
+    NT_TRACK_PROCESS = 'p', /* pid: the CPU time of its threads; bins only */
+    NT_TRACK_STATE = 't',   /* tid: spans (value: CPU) and waits (value: waker, or 0) */
+    NT_TRACK_CALL = 's',    /* tid: outermost calls (value: result) */
+    NT_TRACK_REGION = 'r',  /* tid, and depth as the lane */
+    NT_TRACK_MARK = 'm',    /* tid */
+    NT_TRACK_COUNTER = 'n', /* pid, and the name's key as the lane (value: the counter's) */
+    NT_TRACK_REQUEST = 'q', /* port in lane 0, the pid of a Unix server in 1, a name's hash in 2 */
+    NT_TRACK_DEVICE = 'd',  /* the hash of its name (value: bytes) */
+    NT_TRACK_LOSS = 'g',    /* gaps (value: events lost) */
+};
+
+enum nt_request_lane {
+    NT_LANE_PORT,
+    NT_LANE_UNIX,
+    NT_LANE_MARKED
+};
+
+/* What a bin adds up: enum nt_mode, with a sleep as idle, and this. */
+#define NT_SHARE_RUNQUEUE NT_MODE_COUNT
+#define NT_SHARE_COUNT (NT_MODE_COUNT + 1)
+
+enum nt_fold {
+    NT_FOLD_TIME,    /* values[share] is time */
+    NT_FOLD_LONGEST, /* values[0] and [1] are the least and greatest length */
+    NT_FOLD_VALUE,   /* values[0] and [1] are the least and greatest value */
+};
+
+struct nt_item {
+    uint64_t start_ns;
+    uint64_t end_ns;
+    int64_t value;
+    uint32_t tid;
+    uint32_t label : 28;
+    uint32_t share : 4;
+};
+
+struct nt_bin {
+    uint64_t index; /* its start, shifted right by the track's `shift` */
+    double values[NT_SHARE_COUNT];
+};
+
+struct nt_track {
+    uint64_t key;
+    const char *title; /* of a counter, server or device; the timeline owns it */
+    enum nt_fold fold;
+    unsigned shift;
+    size_t item_limit;  /* it folds on passing this */
+    size_t long_limit;  /* once folded, `keep_ns` doubles on passing this */
+    uint64_t keep_ns;   /* 0 until it folds */
+    uint64_t ignore_ns; /* items of this length or more are dropped; 0 for none */
+    uint64_t longest_ns;
+    NT_ARRAY(struct nt_item) items; /* in order of start, once finished */
+    NT_ARRAY(struct nt_bin) bins;   /* in order, without the empty ones */
+    struct nt_item open;            /* may still grow; empty if there is none */
+};
+
+#define NT_TRACK_NAME_SIZE 24
+#define NT_TRACK_LANE_MASK 0xffffffU
+
+static inline uint64_t nt_track_key(enum nt_track_kind kind, uint32_t owner, uint32_t lane)
+{
+    return (uint64_t)kind << 56 | (uint64_t)(lane & NT_TRACK_LANE_MASK) << 32 | owner;
+}
+
+static inline enum nt_track_kind nt_track_kind(uint64_t key)
+{
+    return (enum nt_track_kind)(key >> 56);
+}
+
+static inline uint32_t nt_track_lane(uint64_t key)
+{
+    return (key >> 32) & NT_TRACK_LANE_MASK;
+}
+
+void nt_track_name(uint64_t key, char name[NT_TRACK_NAME_SIZE]);
+
+/* Returns the end of the name, or NULL if `text` starts with none. */
+const char *nt_track_parse(const char *text, uint64_t *key);
+
+void nt_track_init(struct nt_track *track, uint64_t key, unsigned shift, size_t item_limit,
+                   size_t long_limit);
+void nt_track_release(struct nt_track *track);
+
+/* Whether an item of this length would be stored, and so needs its label. */
+static inline bool nt_track_keeps(const struct nt_track *track, uint64_t length_ns)
+{
+    return length_ns >= track->keep_ns && (track->ignore_ns == 0 || length_ns < track->ignore_ns);
+}
+
+/* All below return false only if memory ran out. Items may come in any order. */
+bool nt_track_add(struct nt_track *track, const struct nt_item *item);
+
+/* As nt_track_add, but joins an item to the one before it if they touch and are alike. */
+static inline bool nt_track_extend(struct nt_track *track, const struct nt_item *item)
+{
+    struct nt_item *open = &track->open;
+    if (open->end_ns == item->start_ns && open->label == item->label && open->tid == item->tid &&
+        open->value == item->value && open->end_ns != open->start_ns) {
+        open->end_ns = item->end_ns;
+        return true;
+    }
+    bool added = open->end_ns == open->start_ns || nt_track_add(track, open);
+    *open = *item;
+    return added;
+}
+
+/* Spreads a summary evenly over the bins that it shares with the range. */
+bool nt_track_add_summary(struct nt_track *track, const struct nt_summary *summary,
+                          uint64_t from_ns, uint64_t to_ns);
+
+/* Adds the bins of `source` in the range. Its bins must be no wider than the track's. */
+bool nt_track_add_bins(struct nt_track *track, const struct nt_track *source, uint64_t from_ns,
+                       uint64_t to_ns);
+
+/* Doubles the width of the bins and halves the limits, to free memory. */
+bool nt_track_coarsen(struct nt_track *track);
+
+bool nt_track_finish(struct nt_track *track);
+
+/* In a finished track, no item before this one reaches `time_ns`. */
+size_t nt_track_seek(const struct nt_track *track, uint64_t time_ns);
+
+size_t nt_track_bytes(const struct nt_track *track);
+
+#endif

@@ -1,0 +1,209 @@
+/* The survey, and windows on a trace from the cheapest source that can answer. */
+#include "analysis/timeline/timeline.h"
+
+#include "base/error.h"
+
+#define SURVEY_BYTES (128U << 20)
+#define SURVEY_ITEMS 4096
+#define SURVEY_EVENTS_IN_BIN 500
+#define SURVEY_MIN_BINS 16384
+#define SURVEY_MAX_BINS 262144
+#define WINDOW_ITEMS 1000
+#define WINDOW_MAX_BINS 16384
+
+static uint64_t trace_length(const struct nt_scan *scan)
+{
+    const struct nt_trace_facts *facts = nt_reader_facts(scan->reader);
+    return facts->end_ns - facts->start_ns;
+}
+
+struct nt_timeline *nt_timeline_survey(const struct nt_scan *scan, const char *region,
+                                       struct nt_error *error)
+{
+    uint64_t bins = nt_reader_facts(scan->reader)->events / SURVEY_EVENTS_IN_BIN;
+    bins = NT_MIN(NT_MAX(bins, SURVEY_MIN_BINS), SURVEY_MAX_BINS);
+    struct nt_timeline_options options = {
+        .shift = nt_timeline_shift(trace_length(scan), bins),
+        .item_limit = SURVEY_ITEMS,
+        .long_limit = bins,
+        .byte_budget = SURVEY_BYTES,
+        .region = region,
+        .every_track = true,
+    };
+    struct nt_timeline *survey = nt_timeline_new(error);
+    if (!survey || (trace_length(scan) != 0 && !nt_timeline_scan(survey, scan, &options, error))) {
+        nt_timeline_free(survey);
+        return NULL;
+    }
+    return survey;
+}
+
+struct summing {
+    struct nt_timeline *timeline;
+    struct nt_track *track;
+    uint64_t origin_ns;
+    bool failed;
+};
+
+static bool add_summary(void *context, const struct nt_summary *stored)
+{
+    struct summing *summing = context;
+    if (stored->start_ns < summing->origin_ns || stored->end_ns <= stored->start_ns)
+        return true;
+    struct nt_summary summary = *stored;
+    summary.start_ns -= summing->origin_ns;
+    summary.end_ns -= summing->origin_ns;
+    summing->failed = !nt_track_add_summary(summing->track, &summary, summing->timeline->from_ns,
+                                            summing->timeline->to_ns);
+    return !summing->failed;
+}
+
+static bool fill_from_summaries(struct nt_timeline *timeline, struct nt_track *track,
+                                struct nt_reader *reader, struct nt_error *error)
+{
+    const struct nt_trace_facts *facts = nt_reader_facts(reader);
+    struct summing summing = {timeline, track, facts->start_ns, false};
+    for (size_t i = 0; i < facts->cpu_count; i++) {
+        if (nt_track_kind(track->key) != NT_TRACK_MACHINE &&
+            track->key != nt_track_key(NT_TRACK_CPU, facts->cpus[i], 0))
+            continue;
+        if (!nt_reader_summaries(reader, facts->cpus[i], facts->start_ns + timeline->from_ns,
+                                 facts->start_ns + timeline->to_ns, add_summary, &summing, error))
+            return false;
+        if (summing.failed)
+            return nt_fail_memory(error);
+    }
+    return true;
+}
+
+static bool copy_items(struct nt_timeline *timeline, struct nt_track *track,
+                       const struct nt_timeline *survey, const struct nt_track *source)
+{
+    for (size_t i = nt_track_seek(source, timeline->from_ns); i < source->items.count; i++) {
+        struct nt_item item = source->items.items[i];
+        if (item.start_ns > timeline->to_ns)
+            break;
+        if (item.end_ns < timeline->from_ns)
+            continue;
+        const struct nt_label *label = &survey->labels.items[item.label];
+        if (nt_track_keeps(track, item.end_ns - item.start_ns)) {
+            uint32_t copy = nt_timeline_label(timeline, label->kind, label->name, label->share);
+            if (copy == NT_NO_LABEL)
+                return false;
+            item.label = copy;
+        }
+        if (!nt_track_add(track, &item))
+            return false;
+    }
+    return true;
+}
+
+/* Whether the survey's track says all that the window can show. */
+static bool suffices(const struct nt_track *source, unsigned shift)
+{
+    return source->bins.count == 0 || source->shift <= shift;
+}
+
+/* Gives the timeline the tracks that only a scan can fill, and runs it. */
+static bool scan_the_rest(struct nt_timeline *timeline, const struct nt_scan *scan,
+                          const struct nt_timeline *survey, const struct nt_window *window,
+                          const struct nt_timeline_options *options, struct nt_error *error)
+{
+    uint64_t margin_ns = 0;
+    for (size_t i = 0; i < window->key_count; i++) {
+        const struct nt_track *source = survey ? nt_timeline_find(survey, window->keys[i]) : NULL;
+        if (survey && (!source || suffices(source, window->shift)))
+            continue;
+        struct nt_track *track = nt_timeline_add_track(timeline, window->keys[i], options);
+        if (!track)
+            return nt_fail_memory(error);
+        if (source && source->keep_ns != UINT64_MAX) {
+            /* The stub of a long item, cut by the scan's ends, then lies outside the window. */
+            track->ignore_ns = source->keep_ns;
+            margin_ns = NT_MAX(margin_ns, source->keep_ns);
+        }
+    }
+    if (timeline->tracks.count == 0)
+        return true;
+    uint64_t from_ns = timeline->from_ns;
+    uint64_t to_ns = timeline->to_ns;
+    struct nt_filter range = {.from_ns = from_ns - NT_MIN(from_ns, margin_ns),
+                              .to_ns = to_ns + NT_MIN(trace_length(scan) - to_ns, margin_ns)};
+    struct nt_scan part = *scan;
+    part.filter = &range;
+    if (!nt_timeline_scan(timeline, &part, options, error))
+        return false;
+    timeline->clipped = !survey;
+    return true;
+}
+
+static bool fill_from_survey(struct nt_timeline *timeline, struct nt_track *track,
+                             const struct nt_timeline *survey, bool scanned)
+{
+    const struct nt_track *source = nt_timeline_find(survey, track->key);
+    if (!source)
+        return true;
+    track->ignore_ns = 0;
+    if (!scanned && !suffices(source, track->shift)) {
+        track->shift = source->shift;
+        timeline->coarse = true;
+    }
+    return (scanned || nt_track_add_bins(track, source, timeline->from_ns, timeline->to_ns)) &&
+           copy_items(timeline, track, survey, source);
+}
+
+static bool fill(struct nt_timeline *timeline, const struct nt_scan *scan,
+                 const struct nt_timeline *survey, const struct nt_window *window,
+                 struct nt_error *error)
+{
+    struct nt_timeline_options options = {
+        .shift = window->shift,
+        .item_limit = WINDOW_ITEMS,
+        .long_limit = WINDOW_ITEMS + ((timeline->to_ns - timeline->from_ns) >> window->shift),
+        .region = window->region,
+    };
+    if (window->exact && !scan_the_rest(timeline, scan, survey, window, &options, error))
+        return false;
+    size_t scanned_count = timeline->tracks.count;
+    for (size_t i = 0; i < window->key_count; i++) {
+        if (!nt_timeline_add_track(timeline, window->keys[i], &options))
+            return nt_fail_memory(error);
+    }
+    for (size_t i = 0; i < timeline->tracks.count; i++) {
+        struct nt_track *track = timeline->tracks.items[i];
+        if (survey && !fill_from_survey(timeline, track, survey, i < scanned_count))
+            return nt_fail_memory(error);
+        if (!survey && !window->exact) {
+            timeline->coarse = true;
+            if (!fill_from_summaries(timeline, track, scan->reader, error))
+                return false;
+        }
+        if (!nt_track_finish(track))
+            return nt_fail_memory(error);
+    }
+    return true;
+}
+
+struct nt_timeline *nt_timeline_window(const struct nt_scan *scan, const struct nt_timeline *survey,
+                                       const struct nt_window *window, struct nt_error *error)
+{
+    uint64_t length_ns = trace_length(scan);
+    if (window->shift > 62 || window->from_ns > window->to_ns ||
+        (window->to_ns - window->from_ns) >> window->shift > WINDOW_MAX_BINS) {
+        nt_fail(error, NT_ERROR_INVALID, "a window must run forwards, in at most %d bins",
+                WINDOW_MAX_BINS);
+        return NULL;
+    }
+    struct nt_timeline *timeline = nt_timeline_new(error);
+    if (!timeline)
+        return NULL;
+    uint64_t mask = (UINT64_C(1) << window->shift) - 1;
+    timeline->from_ns = NT_MIN(window->from_ns & ~mask, length_ns);
+    uint64_t last_ns = window->to_ns == 0 ? 0 : (window->to_ns - 1) | mask;
+    timeline->to_ns = last_ns < length_ns ? last_ns + 1 : length_ns;
+    if (timeline->from_ns < timeline->to_ns && !fill(timeline, scan, survey, window, error)) {
+        nt_timeline_free(timeline);
+        return NULL;
+    }
+    return timeline;
+}
