@@ -1,11 +1,3 @@
-size_t at = count;
-if (count != 0 && track->bins.items[count - 1].index >= index) {
-    /* Busy tracks have no empty bins, so counting back from the last one mostly finds it. */
-    uint64_t back = track->bins.items[count - 1].index - index;
-    at = back < count && track->bins.items[count - 1 - back].index == index
-             ? count - 1 - back
-             : first_bin_from(track, index);
-}
 /* Folding a track's items into bins. */
 #include "analysis/timeline/track.h"
 
@@ -89,9 +81,14 @@ static size_t first_bin_from(const struct nt_track *track, uint64_t index)
 static struct nt_bin *find_or_insert_bin(struct nt_track *track, uint64_t index)
 {
     size_t count = track->bins.count;
-    size_t at = count == 0 || track->bins.items[count - 1].index < index
-                    ? count
-                    : first_bin_from(track, index);
+    size_t at = count;
+    if (count != 0 && track->bins.items[count - 1].index >= index) {
+        /* Busy tracks have no empty bins, so counting back from the last one mostly finds it. */
+        uint64_t back = track->bins.items[count - 1].index - index;
+        at = back < count && track->bins.items[count - 1 - back].index == index
+                 ? count - 1 - back
+                 : first_bin_from(track, index);
+    }
     if (at < count && track->bins.items[at].index == index)
         return &track->bins.items[at];
     if (!nt_array_reserve(&track->bins, count + 1))
