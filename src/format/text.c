@@ -120,7 +120,7 @@ static void put_quoted(struct nt_buffer *out, const char *text, size_t size)
     nt_buffer_put_u8(out, '"');
 }
 
-static void put_text(struct nt_buffer *out, const char *text, size_t size)
+void nt_text_put_text(struct nt_buffer *out, const char *text, size_t size)
 {
     if (needs_quotes(text, size))
         put_quoted(out, text, size);
@@ -168,7 +168,7 @@ static void put_key(struct nt_buffer *out, const struct nt_names *names, enum nt
     } else {
         exact = nt_names_find(names, space, name->text, name->size) == name;
         bool numeric = name->text[0] == '-' || (name->text[0] >= '0' && name->text[0] <= '9');
-        (numeric ? put_quoted : put_text)(out, name->text, name->size);
+        (numeric ? put_quoted : nt_text_put_text)(out, name->text, name->size);
     }
     if (!exact) {
         nt_buffer_put_u8(out, '@');
@@ -234,7 +234,7 @@ static void put_value(struct nt_buffer *out, const struct nt_names *names,
     if (nt_text_field_space(field, event, &space)) {
         put_key(out, names, space, (uint32_t)value);
     } else if (field->type == NT_VALUE_TEXT) {
-        put_text(out, event->blob->data, event->blob->size);
+        nt_text_put_text(out, event->blob->data, event->blob->size);
     } else if (field->type == NT_VALUE_SIGNED && (int64_t)value < 0) {
         nt_buffer_put_u8(out, '-');
         put_number(out, 0 - value);
@@ -269,9 +269,9 @@ void nt_text_put_event(struct nt_buffer *out, const struct nt_names *names,
 void nt_text_put_info(struct nt_buffer *out, const char *key, const char *value)
 {
     put_string(out, "info ");
-    put_text(out, key, strlen(key));
+    nt_text_put_text(out, key, strlen(key));
     nt_buffer_put_u8(out, ' ');
-    put_text(out, value, strlen(value));
+    nt_text_put_text(out, value, strlen(value));
     nt_buffer_put_u8(out, '\n');
 }
 
@@ -279,7 +279,7 @@ void nt_text_put_name(struct nt_buffer *out, const struct nt_name *name)
 {
     nt_buffer_printf(out, "name %s %u ", nt_name_space_names[name->space], name->key);
     if (name->space != NT_NAMES_STACK || name->size == 0 || name->size % sizeof(uint32_t) != 0) {
-        (name->space == NT_NAMES_STACK ? put_quoted : put_text)(out, name->text, name->size);
+        (name->space == NT_NAMES_STACK ? put_quoted : nt_text_put_text)(out, name->text, name->size);
         nt_buffer_put_u8(out, '\n');
         return;
     }

@@ -26,6 +26,9 @@ bool nt_text_intern(struct nt_names *names, enum nt_name_space space, const char
 bool nt_text_put_stack(struct nt_buffer *out, const struct nt_names *names,
                        const struct nt_name *stack);
 
+/* Appends text, in quotes and with escapes if it needs them. */
+void nt_text_put_text(struct nt_buffer *out, const char *text, size_t size);
+
 /* Each appends one line. */
 void nt_text_put_info(struct nt_buffer *out, const char *key, const char *value);
 void nt_text_put_name(struct nt_buffer *out, const struct nt_name *name);

@@ -1,0 +1,97 @@
+/* The table of formats, and the life of an output. */
+#include "base/escape.h"
+#include "base/output.h"
+#include "export/format.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Each NAME is defined as nt_export_NAME, in a file of its own. */
+#define FORMATS(X)                                                                                 \
+    X(snailtrail)
+
+#define DECLARE(name) extern const struct nt_export_format nt_export_##name;
+#define ADDRESS(name) &nt_export_##name,
+FORMATS(DECLARE)
+static const struct nt_export_format *const formats[] = {FORMATS(ADDRESS) NULL};
+
+static const struct nt_export_format *find_format(const char *name, struct nt_error *error)
+{
+    char list[200] = "";
+    for (const struct nt_export_format *const *format = formats; *format; format++) {
+        if (name && strcmp((*format)->name, name) == 0)
+            return *format;
+        size_t used = strlen(list);
+        snprintf(list + used, sizeof list - used, "%s%s", used ? ", " : "", (*format)->name);
+    }
+    nt_fail(error, NT_ERROR_INVALID, "%s%s. The formats are %s",
+            name ? "there is no format " : "choose one with --format",
+            name ? nt_printable(name).text : "", list);
+    return NULL;
+}
+
+void nt_export_warn(struct nt_export *export, const char *format, ...)
+{
+    struct nt_error warning;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(warning.message, sizeof warning.message, format, arguments);
+    va_end(arguments);
+    if (export->options->warn)
+        export->options->warn(export->options->context, warning.message);
+}
+
+static bool write_file(struct nt_export *export, const struct nt_export_format *format)
+{
+    if (format->binary && strcmp(export->path, "-") == 0 && isatty(STDOUT_FILENO))
+        return nt_fail(export->error, NT_ERROR_INVALID, "%s is binary: send it to a file or a pipe",
+                       format->name);
+    export->out = nt_output_fopen(export->path, export->error);
+    if (!export->out)
+        return false;
+    bool ok = format->write(export);
+    struct nt_error later;
+    ok = nt_output_fclose(export->out, export->path, ok ? export->error : &later) && ok;
+    if (!ok)
+        nt_output_abandon(export->path);
+    return ok;
+}
+
+static bool write_folder(struct nt_export *export, const struct nt_export_format *format)
+{
+    if (strcmp(export->path, "-") == 0)
+        return nt_fail(export->error, NT_ERROR_INVALID, "%s is a folder of files: name it with -o",
+                       format->name);
+    for (size_t length = strlen(export->path); length > 1 && export->path[length - 1] == '/';)
+        export->path[--length] = '\0';
+    bool set_aside = false;
+    if (!nt_export_folder_begin(export->path, format->folder, &set_aside, export->error))
+        return false;
+    bool ok = format->write(export);
+    if (!ok)
+        nt_export_folder_abandon(export->path, format->folder, set_aside);
+    return ok;
+}
+
+bool nt_export_run(const struct nt_scan *scan, const struct nt_export_options *options,
+                   struct nt_export_result *result, struct nt_error *error)
+{
+    const struct nt_export_format *format = find_format(options->format, error);
+    if (!format)
+        return false;
+    if (!format->write)
+        return nt_fail(error, NT_ERROR_UNSUPPORTED,
+                       "this nanotrail was built without %s, which %s needs; install it and build "
+                       "again",
+                       format->needs, format->name);
+    const char *output = options->output ? options->output : format->output;
+    struct nt_export export = {.scan = scan, .options = options, .error = error};
+    if (snprintf(export.path, sizeof export.path, "%s", output) >= (int)sizeof export.path)
+        return nt_fail_errno(error, ENAMETOOLONG, "cannot create the output");
+    bool ok = format->folder ? write_folder(&export, format) : write_file(&export, format);
+    *result = (struct nt_export_result){output, export.count, format->unit, format->next,
+ format->next_suffix};
+    return ok;
+}

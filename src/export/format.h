@@ -1,0 +1,47 @@
+/* What the writer of one format provides, and what it can call. export.c lists the formats. */
+#ifndef NT_EXPORT_FORMAT_H
+#define NT_EXPORT_FORMAT_H
+
+#include "export/export.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+struct nt_export {
+    const struct nt_scan *scan;
+    const struct nt_export_options *options;
+    struct nt_error *error; /* every function below fails into this */
+    char path[PATH_MAX];    /* of the output */
+    FILE *out;              /* open, unless the output is a folder; write errors are found there */
+    uint64_t count;         /* in the format's unit */
+};
+
+struct nt_export_format {
+    const char *name;
+    const char *output; /* the usual name */
+    const char *unit;
+    const char *next; /* as in struct nt_export_result */
+    const char *next_suffix;
+    /* If the output is a folder: patterns, ending with NULL, that match all that it can hold. An
+     * earlier folder is set aside only if it holds nothing else. With none, it is added to. */
+    const char *const *folder;
+    bool binary;
+    const char *needs; /* with no `write`: the library that this build lacked */
+    bool (*write)(struct nt_export *export);
+};
+
+void nt_export_warn(struct nt_export *export, const char *format, ...) NT_PRINTF(2, 3);
+
+/* Creates a file in the output folder. Closing takes the same name, and reports write errors. */
+FILE *nt_export_open(struct nt_export *export, const char *name);
+bool nt_export_close(struct nt_export *export, FILE *file, const char *name);
+
+/* The path of a file in the output folder. */
+bool nt_export_path(struct nt_export *export, const char *name, char path[PATH_MAX]);
+
+/* For export.c. Makes the folder ready, and after a failure undoes that. */
+bool nt_export_folder_begin(const char *path, const char *const *patterns, bool *set_aside,
+                            struct nt_error *error);
+void nt_export_folder_abandon(const char *path, const char *const *patterns, bool set_aside);
+
+#endif
