@@ -16,6 +16,8 @@ export NT_SOURCE NT_BUILD NT_SANITIZE PATH="$NT_BUILD/bin:$PATH" LC_ALL=C.UTF-8
 # A sanitizer's report must not pass for an ordinary failure, which exits with 1.
 export ASAN_OPTIONS="exitcode=99:${ASAN_OPTIONS:-}"
 export UBSAN_OPTIONS="exitcode=99:print_stacktrace=1:${UBSAN_OPTIONS:-}"
+# A test meets only its own recorders.
+export NANOTRAIL_CONTROL_DIR="$NT_SCRATCH/.control"
 unset SUDO_UID SUDO_GID SUDO_USER NO_COLOR
 cd "$NT_SCRATCH"
 

@@ -38,6 +38,11 @@ static bool give_to_sudo_user(int directory_or_file, const char *name)
            fchownat(directory_or_file, name, uid, gid, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) == 0;
 }
 
+void nt_output_give(int fd)
+{
+    give_to_sudo_user(fd, "");
+}
+
 static bool name_backup(const char *path, char backup[PATH_MAX])
 {
     return snprintf(backup, PATH_MAX, "%s.old", path) < PATH_MAX;

@@ -24,6 +24,9 @@ bool nt_output_fclose(FILE *file, const char *path, struct nt_error *error);
 /* Creates a directory with mode 0700 for the same owner. One that exists is fine. */
 bool nt_output_directory(const char *path, struct nt_error *error);
 
+/* Gives an open file to that owner, if it can. */
+void nt_output_give(int fd);
+
 /* Whether this is root by way of sudo, and if so who ran it. */
 bool nt_sudo_user(uid_t *uid, gid_t *gid);
 

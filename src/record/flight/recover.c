@@ -1,0 +1,173 @@
+/* A recorder holds a lock on its ring, which the kernel drops however the recorder ends. */
+#include "record/flight/recover.h"
+
+#include "base/clock.h"
+#include "record/control/protocol.h"
+#include "record/flight/copy.h"
+#include "record/flight/folder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SUFFIX ".ring"
+
+int nt_flight_create_file(const char *place, char path[PATH_MAX], struct nt_error *error)
+{
+    if (!nt_folder_path(path, place, "nanotrail-XXXXXX" SUFFIX, error))
+        return -1;
+    int fd = mkostemps(path, sizeof SUFFIX - 1, O_CLOEXEC);
+    if (fd < 0) {
+        nt_fail_errno(error, errno, "cannot create a file in %s", place);
+        *path = '\0';
+        return -1;
+    }
+    flock(fd, LOCK_EX);
+    return fd;
+}
+
+bool nt_flight_is_ring(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return fnmatch("*" SUFFIX, path, 0) == 0; /* so that the error is about the ring */
+    bool is_ring = nt_ring_has_magic(fd);
+    close(fd);
+    return is_ring;
+}
+
+static struct nt_ring *open_orphan(const char *path, struct nt_error *error)
+{
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0) {
+        nt_fail_errno(error, errno, "cannot open it");
+        return NULL;
+    }
+    if (flock(fd, LOCK_SH | LOCK_NB) == 0)
+        return nt_ring_open(fd, error);
+    close(fd);
+    nt_fail(error, NT_ERROR_UNSUPPORTED, "its recorder still runs; use nanotrail ctl snapshot");
+    return NULL;
+}
+
+/* Anyone can put a file in /dev/shm, so there only our own count. */
+static bool is_orphan(struct nt_orphan *orphan, const char *folder, bool shared)
+{
+    struct stat status;
+    if (lstat(orphan->path, &status) != 0 || !S_ISREG(status.st_mode) ||
+        (shared && status.st_uid != geteuid()))
+        return false;
+    orphan->written_ns =
+        (uint64_t)status.st_mtim.tv_sec * NT_SECOND + (uint64_t)status.st_mtim.tv_nsec;
+    struct nt_ring *ring = open_orphan(orphan->path, NULL);
+    bool wanted = ring && (!folder || strcmp(nt_ring_label(ring), folder) == 0);
+    nt_ring_free(ring);
+    return wanted;
+}
+
+static bool search(const char *place, const char *folder, struct nt_orphans *orphans)
+{
+    DIR *listing = opendir(place);
+    if (!listing)
+        return true;
+    struct stat status;
+    bool shared = fstat(dirfd(listing), &status) != 0 || (status.st_mode & S_IWOTH) != 0;
+    bool ok = true;
+    for (const struct dirent *entry; ok && (entry = readdir(listing));) {
+        struct nt_orphan orphan;
+        if (fnmatch("nanotrail-*" SUFFIX, entry->d_name, 0) == 0 &&
+            nt_folder_path(orphan.path, place, entry->d_name, NULL) &&
+            is_orphan(&orphan, folder, shared))
+            ok = nt_array_push(&orphans->list, orphan);
+    }
+    closedir(listing);
+    return ok;
+}
+
+static int newest_first(const void *first, const void *second)
+{
+    return NT_COMPARE(((const struct nt_orphan *)second)->written_ns,
+                      ((const struct nt_orphan *)first)->written_ns);
+}
+
+bool nt_flight_find_orphans(const char *place, const char *folder, struct nt_orphans *orphans,
+                            struct nt_error *error)
+{
+    char whole[PATH_MAX];
+    if (folder && realpath(folder, whole))
+        folder = whole;
+    bool ok = place ? search(place, folder, orphans)
+                    : search(NT_RING_FOLDER, folder, orphans) &&
+                          search(NT_CONTROL_FOLDER, folder, orphans);
+    nt_array_sort(&orphans->list, newest_first);
+    return ok || nt_fail_memory(error);
+}
+
+/* From the first checkpoint to the last time before which every event is known to be there. */
+static bool survey(struct nt_ring *ring, struct nt_ring_cut *start, struct nt_ring_cut *end,
+                   struct nt_recovery *recovery, struct nt_error *error)
+{
+    struct nt_ring_state state = nt_ring_state(ring);
+    struct nt_buffer block = {0};
+    struct nt_error problem = {0};
+    bool started = false;
+    for (uint64_t position = state.tail; position < state.head;) {
+        uint64_t here = position;
+        struct nt_block_header header;
+        if (!nt_ring_read(ring, &position, &block, &header, &problem)) {
+            recovery->damaged = true;
+            break;
+        }
+        if (!started && header.type == NT_BLOCK_TYPE_CHECKPOINT) {
+            *start = (struct nt_ring_cut){header.start, here};
+            started = true;
+        }
+        if (started && header.type == NT_BLOCK_TYPE_SYNC && header.start > start->time_ns)
+            *end = (struct nt_ring_cut){header.start, position};
+    }
+    nt_buffer_free(&block);
+    if (problem.status == NT_ERROR_NO_MEMORY)
+        return nt_fail_memory(error);
+    return end->time_ns != 0 ||
+           nt_fail(error, recovery->damaged ? NT_ERROR_CORRUPT : NT_ERROR_TRUNCATED,
+                   "it holds no whole stretch of history");
+}
+
+static bool write_history(struct nt_ring *ring, int fd, const char *name,
+                          struct nt_recovery *recovery, struct nt_error *error)
+{
+    struct nt_ring_cut start = {0};
+    struct nt_ring_cut end = {0};
+    if (!survey(ring, &start, &end, recovery, error))
+        return false;
+    struct nt_ring_copy copy;
+    bool ok = nt_ring_copy_begin(&copy, ring, fd, name, &start, error);
+    if (ok) {
+        copy.salvage = true;
+        nt_assembler_set_end(copy.assembler, end.time_ns);
+        ok = nt_ring_copy_until(&copy, end.position, error) &&
+             nt_assembler_finish(copy.assembler, error);
+        recovery->length_ns = end.time_ns - start.time_ns;
+        recovery->size = nt_assembler_size(copy.assembler);
+        recovery->damaged |= copy.damaged != 0;
+    }
+    nt_ring_copy_free(&copy);
+    return ok;
+}
+
+bool nt_flight_recover(const char *ring_path, int fd, const char *name,
+                       struct nt_recovery *recovery, struct nt_error *error)
+{
+    *recovery = (struct nt_recovery){0};
+    struct nt_ring *ring = open_orphan(ring_path, error);
+    bool ok = ring && write_history(ring, fd, name, recovery, error);
+    nt_ring_free(ring);
+    return ok || nt_fail_context(error, "cannot recover %s", ring_path);
+}
