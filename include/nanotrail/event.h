@@ -66,7 +66,8 @@ enum nt_event_kind {
     NT_EVENT_SOCKET_CLOSE = 39,  /* id socket */
 
     NT_EVENT_SAMPLE = 40, /* id [stack] of the current thread; a the sampling period in ns */
-    NT_EVENT_STACK = 41,  /* id [stack] with which the current thread blocks, before its SWITCH */
+    NT_EVENT_STACK = 41,  /* id [stack] with which a thread blocks; a that thread, just after its
+                             SWITCH, or 0 for the current one, just before */
 
     /* Markers: `cpu` is NT_NO_CPU and `id` is the thread. */
     NT_EVENT_REGION_BEGIN = 42,   /* a [string] name */

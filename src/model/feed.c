@@ -309,8 +309,10 @@ static void apply(struct nt_model *model, struct cpu *cpu, const struct nt_event
     case NT_EVENT_RENAME:
         nt_thread_describe(model, cpu, event);
         break;
-    case NT_EVENT_EXIT:
     case NT_EVENT_STACK:
+        apply_to_current(event->a ? find_thread(model, (uint32_t)event->a) : cpu->current, event);
+        break;
+    case NT_EVENT_EXIT:
     case NT_EVENT_DIRTY_THROTTLE:
         apply_to_current(cpu->current, event);
         break;
