@@ -1,0 +1,31 @@
+# shellcheck shell=bash
+# For tests and benchmarks that record a whole guest. Source it after tests/lib.sh.
+
+# guest_add PATH...: copies files, and the libraries of those that are programs, into the guest.
+guest_add() {
+    local path
+    for path in "$@" $(ldd "$@" 2>/dev/null | grep -oP '\s\K/\S+(?= \(0x)' | sort -u); do
+        mkdir -p "root$(dirname "$path")"
+        cp -L "$path" "root$path"
+    done
+}
+
+# guest_prepare < SCRIPT: sets the array `guest` to a command that boots Debian's 6.1 kernel with no
+# network, runs the script in busybox's shell and ends. `guest_kernel` adds to the kernel's options.
+guest_prepare() {
+    need qemu-system-x86_64 busybox cpio
+    local image
+    image=$("$NT_SOURCE/tests/boot-guest" --kernel 6.1 --print-kernel) || skip "no guest kernel"
+    guest_add "$(type -P busybox)"
+    mkdir -p root/tmp
+    {
+        echo "#!$(type -P busybox) sh"
+        cat
+        echo "$(type -P busybox) reboot -f"
+    } >root/init
+    chmod +x root/init
+    (cd root && find . | cpio --quiet -o -H newc -R 0:0) >initramfs
+    # shellcheck disable=SC2034
+    guest=(qemu-system-x86_64 -m 256 -nic none -display none -no-reboot -kernel "$image"
+        -initrd initramfs -append "console=tty0 console=ttyS0 panic=-1 ${guest_kernel:-}")
+}
