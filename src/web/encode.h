@@ -1,0 +1,29 @@
+/* Results of the analyses as JSON. viewer/src/types.ts is the other side, and the only reader. */
+#ifndef NT_WEB_ENCODE_H
+#define NT_WEB_ENCODE_H
+
+#include "analysis/flame.h"
+#include "analysis/search.h"
+#include "analysis/timeline/timeline.h"
+#include "base/json.h"
+#include "web/subject.h"
+
+/* Each writes one value. `key` is as in base/json.h. */
+void nt_encode_trace(struct nt_json *json, const char *key, const struct nt_subject *subject);
+void nt_encode_arrows(struct nt_json *json, const char *key, const struct nt_timeline *timeline);
+void nt_encode_tracks(struct nt_json *json, const char *key, const struct nt_timeline *timeline);
+void nt_encode_why(struct nt_json *json, const char *key, const struct nt_why *why);
+void nt_encode_requests(struct nt_json *json, const char *key, const struct nt_requests *requests);
+void nt_encode_search(struct nt_json *json, const char *key, const struct nt_search *search);
+
+/* `timeline` may be NULL, as for nt_rows_arrange. */
+bool nt_encode_rows(struct nt_json *json, const char *key, const struct nt_reader *reader,
+                    const struct nt_timeline *timeline, struct nt_error *error);
+
+/* These run their analysis too: `report` with the flame graphs, and `critical`. */
+bool nt_encode_profile(struct nt_json *json, const char *key, const struct nt_scan *scan,
+                       struct nt_error *error);
+bool nt_encode_critical(struct nt_json *json, const char *key, const struct nt_scan *scan,
+                        struct nt_error *error);
+
+#endif

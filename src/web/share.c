@@ -1,0 +1,112 @@
+/* Gathers ahead of time what the page would otherwise ask a server for. */
+#include "web/share.h"
+
+#include "base/units.h"
+#include "web/encode.h"
+#include "web/site.h"
+
+#define MAX_SPANS 1000000
+#define OVERVIEW_BINS 2048
+
+static struct nt_timeline *gather_spans(const struct nt_subject *subject, struct nt_error *error)
+{
+    uint64_t from_ns = 0;
+    uint64_t to_ns = 0;
+    if (!nt_scan_range(&subject->scan, &from_ns, &to_ns, error))
+        return NULL;
+    uint64_t fits_ns = 0;
+    struct nt_timeline_options options = {
+        .shift = nt_timeline_shift(to_ns - from_ns, OVERVIEW_BINS),
+        .item_limit = SIZE_MAX,
+        .item_budget = MAX_SPANS,
+        .fits_ns = &fits_ns,
+        .arrow_tid = NT_EVERY_THREAD,
+        .arrow_limit = SIZE_MAX,
+        .region = subject->choice.region,
+        .every_track = true,
+    };
+    struct nt_timeline *timeline = nt_timeline_new(error);
+    if (!timeline || nt_timeline_scan(timeline, &subject->scan, &options, error))
+        return timeline;
+    nt_timeline_free(timeline);
+    from_ns = subject->scan.filter->from_ns;
+    if (error->status == NT_ERROR_LIMIT && fits_ns > from_ns)
+        nt_fail(error, NT_ERROR_LIMIT,
+                "the range is too large for one file, which holds %s spans; '--time %s,%s' would "
+                "fit. Or choose fewer rows with --pid or --cpu, or leave out --html to see it all",
+                nt_format_count(MAX_SPANS).text, nt_format_time(from_ns).text,
+                nt_format_time(fits_ns).text);
+    return NULL;
+}
+
+/* One that cannot be explained is left out, and the page says so when it is asked for. */
+static bool encode_explanation(struct nt_json *json, const struct nt_subject *subject,
+                               const struct nt_request_row *row, struct nt_error *error)
+{
+    struct nt_filter range = {.from_ns = row->start_ns,
+                              .to_ns = row->start_ns + row->duration_ns + 1};
+    struct nt_scan scan = {.reader = subject->scan.reader, .filter = &range};
+    struct nt_why_options options = {.target = NT_WHY_REQUEST,
+                                     .choice.region = subject->choice.region,
+                                     .request_id = row->id,
+                                     .path_limit = NT_VIEW_PATH_STEPS};
+    struct nt_why *why = nt_why_run(&scan, &options, error);
+    if (!why)
+        return error->status == NT_ERROR_NOT_FOUND;
+    nt_encode_why(json, NULL, why);
+    nt_why_free(why);
+    return true;
+}
+
+static bool encode_findings(struct nt_json *json, const struct nt_subject *subject,
+                            struct nt_error *error)
+{
+    struct nt_requests *requests =
+        nt_requests_run(&subject->scan, &subject->choice, NT_VIEW_SLOWEST, error);
+    if (!requests)
+        return false;
+    nt_encode_requests(json, "requests", requests);
+    nt_json_begin_array(json, "whys");
+    bool ok = true;
+    for (size_t i = 0; ok && i < requests->slowest_count; i++)
+        ok = encode_explanation(json, subject, &requests->slowest[i], error);
+    nt_json_end_array(json);
+    nt_requests_free(requests);
+    return ok;
+}
+
+static bool encode_all(struct nt_json *json, const struct nt_subject *subject,
+                       const struct nt_timeline *timeline, struct nt_error *error)
+{
+    nt_json_begin_object(json, NULL);
+    nt_encode_trace(json, "trace", subject);
+    nt_encode_tracks(json, "window", timeline);
+    nt_encode_arrows(json, "arrows", timeline);
+    bool ok = nt_encode_rows(json, "rows", subject->scan.reader, timeline, error) &&
+              encode_findings(json, subject, error) &&
+              nt_encode_profile(json, "profile", &subject->scan, error) &&
+              nt_encode_critical(json, "critical", &subject->scan, error);
+    nt_json_end_object(json);
+    return ok;
+}
+
+char *nt_share_data(const struct nt_subject *subject, struct nt_error *error)
+{
+    struct nt_timeline *timeline = gather_spans(subject, error);
+    if (!timeline)
+        return NULL;
+    char *data = NULL;
+    size_t size = 0;
+    struct nt_json json = {.out = open_memstream(&data, &size)};
+    bool ok = json.out ? encode_all(&json, subject, timeline, error) : nt_fail_memory(error);
+    if (json.out) {
+        bool written = !ferror(json.out);
+        if ((fclose(json.out) != 0 || !written) && ok)
+            ok = nt_fail_memory(error);
+    }
+    nt_timeline_free(timeline);
+    if (ok)
+        return data;
+    free(data);
+    return NULL;
+}

@@ -1,0 +1,14 @@
+/* What the viewer is asked to show, whether served or written to a file. */
+#ifndef NT_WEB_SUBJECT_H
+#define NT_WEB_SUBJECT_H
+
+#include "analysis/why.h"
+
+struct nt_subject {
+    struct nt_scan scan; /* its filter is never NULL: it chooses the rows, and the range shown */
+    const char *title;
+    struct nt_request_choice choice;
+    const struct nt_why *why; /* a path to pin from the start, or NULL */
+};
+
+#endif
