@@ -4,7 +4,12 @@
 
 #include "model/scan.h"
 
-enum nt_grouping { NT_BY_SYSTEM, NT_BY_PROCESS, NT_BY_THREAD, NT_BY_CPU };
+enum nt_grouping {
+    NT_BY_SYSTEM,
+    NT_BY_PROCESS,
+    NT_BY_THREAD,
+    NT_BY_CPU
+};
 
 struct nt_report_row {
     enum nt_activity_kind kind;
@@ -18,6 +23,7 @@ struct nt_report_row {
     uint64_t total_ns; /* entry to exit */
     uint64_t self_ns;  /* on CPU, less what nests inside */
     uint64_t max_ns;
+    uint64_t exclusive_ns; /* of a region: its total, less the regions inside it */
 };
 
 struct nt_report {

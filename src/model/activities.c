@@ -95,8 +95,9 @@ static uint32_t activity_named(struct nt_model *model, enum nt_activity_kind kin
         return (uint32_t)*known;
 
     uint32_t number = (uint32_t)model->activities.count;
-    struct activity activity = {{kind, kinds[kind].mode, nt_interner_text(&model->strings, text)},
-                                role_of(kind, name)};
+    enum role role = role_of(kind, name);
+    struct activity activity = {
+        {kind, kinds[kind].mode, nt_interner_text(&model->strings, text), role == ROLE_POLL}, role};
     if (text == NT_INTERN_NONE || !nt_array_push(&model->activities, activity) ||
         !nt_map_put(&model->activity_by_name, key, number)) {
         nt_model_fail_memory(model);

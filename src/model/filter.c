@@ -16,7 +16,9 @@ static bool allows(const uint32_t *list, size_t count, uint32_t number)
 /* The kernel cuts a name to 15 bytes, and users type the whole one. */
 static bool same_name(const char *wanted, const char *comm)
 {
-    enum { KERNEL_NAME_LENGTH = 15 };
+    enum {
+        KERNEL_NAME_LENGTH = 15
+    };
     return strcmp(wanted, comm) == 0 ||
            (strlen(comm) == KERNEL_NAME_LENGTH && strncmp(wanted, comm, KERNEL_NAME_LENGTH) == 0);
 }

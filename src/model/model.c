@@ -138,7 +138,8 @@ void nt_model_visit_open(const struct nt_model *model, const struct nt_observer 
     }
     uint64_t request = 0;
     uint64_t slot = 0;
-    for (size_t at = 0; observer->block && nt_map_next(&model->blocks.slots, &at, &request, &slot);) {
+    for (size_t at = 0;
+         observer->block && nt_map_next(&model->blocks.slots, &at, &request, &slot);) {
         struct nt_block block = nt_block_of(model, &model->blocks.items.items[slot - 1]);
         observer->block(observer->context, &block);
     }

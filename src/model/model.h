@@ -40,6 +40,7 @@ struct nt_activity {
     enum nt_activity_kind kind;
     enum nt_mode mode;
     const char *name; /* lives as long as the model */
+    bool polls;       /* a syscall that waits for any of many descriptors */
 };
 
 enum nt_thread_state {
@@ -63,10 +64,10 @@ struct nt_thread {
     uint32_t region; /* the innermost open one, or NT_NO_ACTIVITY */
     uint32_t uid;    /* or NT_NO_UID */
     uint32_t parent_pid;
-    uint32_t cgroup;   /* a string's key, or 0 */
-    uint64_t since_ns; /* when it entered its state */
-    uint64_t born_ns;  /* 0 if before the trace */
-    uint64_t died_ns;  /* 0 while it lives */
+    uint32_t cgroup;                 /* a string's key, or 0 */
+    uint64_t since_ns;               /* when it entered its state */
+    uint64_t born_ns;                /* 0 if before the trace */
+    uint64_t died_ns;                /* 0 while it lives */
     const struct nt_thread *process; /* its leader; itself, if it is one or that is unknown */
     const char *command;             /* a leader's command line, or NULL */
     char comm[NT_COMM_SIZE];
@@ -91,7 +92,7 @@ struct nt_call {
     uint64_t sleep_ns;    /* of its length, unclipped */
     uint64_t runqueue_ns; /* of its length, unclipped */
     uint32_t activity;
-    uint16_t cpu; /* where it ended */
+    uint16_t cpu;  /* where it ended */
     uint8_t depth; /* regions around a region; other calls around another call */
     bool entered;  /* its entry was seen, in the range: count only these */
     bool exited;   /* its exit was seen, in the range. Both: its length is a true latency */
@@ -131,7 +132,11 @@ struct nt_wait {
 };
 
 /* One thread handing something to another, other than by waking it. Not clipped. */
-enum nt_link_kind { NT_LINK_FORK, NT_LINK_WORK, NT_LINK_MESSAGE };
+enum nt_link_kind {
+    NT_LINK_FORK,
+    NT_LINK_WORK,
+    NT_LINK_MESSAGE
+};
 
 struct nt_link {
     enum nt_link_kind kind;

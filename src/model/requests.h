@@ -7,9 +7,13 @@
 
 #include "model/model.h"
 
-#define NT_REQUEST_ID_SIZE 40
+#define NT_REQUEST_ID_SIZE 48
 
-enum nt_request_origin { NT_REQUEST_SOCKET, NT_REQUEST_MARKED, NT_REQUEST_REGION };
+enum nt_request_origin {
+    NT_REQUEST_SOCKET,
+    NT_REQUEST_MARKED,
+    NT_REQUEST_REGION
+};
 
 struct nt_request {
     uint64_t start_ns;
@@ -31,6 +35,19 @@ struct nt_request_observer {
     const char *region; /* regions of this name are requests too; may be NULL */
 };
 
+#define NT_REQUEST_EVENTS                                                                          \
+    (NT_KIND_BIT(NT_EVENT_SOCKET) | NT_KIND_BIT(NT_EVENT_SOCKET_ARRIVE) |                          \
+     NT_KIND_BIT(NT_EVENT_SOCKET_READ) | NT_KIND_BIT(NT_EVENT_SOCKET_WRITE) |                      \
+     NT_KIND_BIT(NT_EVENT_SOCKET_CLOSE) | NT_KIND_BIT(NT_EVENT_REQUEST_BEGIN) |                    \
+     NT_KIND_BIT(NT_EVENT_REQUEST_PAUSE) | NT_KIND_BIT(NT_EVENT_REQUEST_RESUME) |                  \
+     NT_KIND_BIT(NT_EVENT_REQUEST_END))
+
+/* A marked request's number is unique only within its process. */
+static inline uint64_t nt_marked_request_key(const struct nt_thread *thread, uint64_t number)
+{
+    return number + thread->pid * UINT64_C(0x9e3779b97f4a7c15);
+}
+
 struct nt_request_tracker;
 
 /* Adds an observer to the model, so free it only once the model gets no more events. */
@@ -46,6 +63,9 @@ void nt_request_tracker_flush(struct nt_request_tracker *tracker, uint64_t time_
 void nt_request_tracker_visit_open(const struct nt_request_tracker *tracker,
                                    void (*visit)(void *context, const struct nt_request *request),
                                    void *context);
+
+/* The start time that an id holds. False if it is no id. */
+bool nt_request_id_start(const char *id, uint64_t *start_ns);
 
 /* The id is the same under any filter, and in every snapshot that holds the request. */
 void nt_request_id(const struct nt_request *request, char id[NT_REQUEST_ID_SIZE]);

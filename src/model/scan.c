@@ -36,10 +36,10 @@ bool nt_scan_range(const struct nt_scan *scan, uint64_t *from_ns, uint64_t *to_n
 
 struct nt_model *nt_scan_model(const struct nt_scan *scan, struct nt_error *error)
 {
-    struct nt_model_options options = {
-        .names = nt_reader_names(scan->reader),
-        .filter = scan->filter,
-        .tick_ns = nt_reader_info_number(scan->reader, NT_INFO_TICK_NS, 0)};
+    struct nt_model_options options = {.names = nt_reader_names(scan->reader),
+                                       .filter = scan->filter,
+                                       .tick_ns =
+                                           nt_reader_info_number(scan->reader, NT_INFO_TICK_NS, 0)};
     if (!nt_scan_range(scan, &options.from_ns, &options.to_ns, error))
         return NULL;
     /* A range leaves out its end, but the trace's last event is part of the trace. */
