@@ -3,9 +3,8 @@
 
 #include "base/alloc.h"
 #include "format/info.h"
+#include "record/descriptors.h"
 #include "record/recorder.h"
-
-#include <sys/resource.h>
 
 struct markers {
     struct nt_recorder *recorder;
@@ -50,12 +49,7 @@ static void free_markers(void *context)
 
 bool nt_recorder_add_markers(struct nt_recorder *recorder, struct nt_error *error)
 {
-    /* Each marked process takes descriptors. The command, already forked, keeps its own limit. */
-    struct rlimit descriptors;
-    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
-        descriptors.rlim_cur = descriptors.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &descriptors);
-    }
+    nt_raise_descriptor_limit();
     struct markers *markers = nt_calloc(1, sizeof *markers);
     if (!markers)
         return nt_fail_memory(error);

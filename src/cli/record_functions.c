@@ -1,0 +1,88 @@
+#include "cli/record_functions.h"
+
+#include "base/units.h"
+
+#define FIELD(name) offsetof(struct nt_function_flags, name)
+
+static bool parse_positive(const char *text, void *field, struct nt_error *error)
+{
+    uint64_t *value = field;
+    return nt_parse_count(text, value, error) &&
+           (*value > 0 || nt_fail(error, NT_ERROR_INVALID, "it must be above 0"));
+}
+
+static const struct nt_option_parser positive = {parse_positive};
+
+const struct nt_option nt_function_options[] = {
+    {"frequency", 'F', NT_OPTION_CUSTOM, FIELD(options.sample_hz), "HZ",
+     "sample the running function this often, such as 999", &positive},
+    {"stacks", 'g', NT_OPTION_FLAG, FIELD(options.stacks), NULL,
+     "add kernel and user stacks to samples and to blocking", NULL},
+    {"probe", 0, NT_OPTION_LIST, FIELD(probes), "BINARY:FUNCTION",
+     "make a region of each call of a function; may be repeated", NULL},
+    {"pid", 'p', NT_OPTION_CUSTOM, FIELD(options.pid), "PID",
+     "apply -F, -g and --probe to this process and its descendants", &positive},
+    {"cgroup", 0, NT_OPTION_STRING, FIELD(options.cgroup), "CGROUP",
+     "apply them to this cgroup", NULL},
+    {"all", 'a', NT_OPTION_FLAG, FIELD(options.all), NULL, "apply them to every process", NULL},
+    {0},
+};
+
+static bool prepare(void *state, struct nt_record_session *session, struct nt_error *error)
+{
+    struct nt_function_flags *flags = state;
+    struct nt_function_options *options = &flags->options;
+    options->probes = flags->probes.items;
+    options->probe_count = flags->probes.count;
+    int scopes = options->all + (options->pid != 0) + (options->cgroup != NULL);
+    if (scopes > 1)
+        return nt_fail(error, NT_ERROR_INVALID, "give only one of -a, --pid and --cgroup");
+    if (options->sample_hz > NT_MAX_SAMPLE_HZ)
+        return nt_fail(error, NT_ERROR_INVALID, "-F can be at most %u", NT_MAX_SAMPLE_HZ);
+    if (!options->sample_hz && !options->stacks && !options->probe_count) {
+        if (options->pid || options->cgroup)
+            nt_cli_warn("--pid and --cgroup apply only to -F, -g and --probe; the whole machine "
+                        "is recorded, and the readers take --pid");
+        return true;
+    }
+    if (scopes == 0 && !session->options.command)
+        return nt_fail(error, NT_ERROR_INVALID,
+                       "-F, -g and --probe look inside programs, so say which: "
+                       "-- COMMAND, --pid PID, --cgroup CGROUP, or -a for all");
+    flags->functions = nt_functions_new(options, error);
+    return flags->functions != NULL;
+}
+
+static bool attach(void *state, struct nt_record_session *session, struct nt_error *error)
+{
+    struct nt_function_flags *flags = state;
+    return !flags->functions || nt_functions_attach(flags->functions, session->recorder,
+                                                    session->options.buffer_size, error);
+}
+
+static bool report(void *state, struct nt_record_session *session, struct nt_error *error)
+{
+    (void)session;
+    (void)error;
+    const struct nt_function_flags *flags = state;
+    if (!flags->functions)
+        return true;
+    const struct nt_function_stats *stats = nt_functions_stats(flags->functions);
+    if (stats->unprobed_processes)
+        nt_cli_warn("%s processes that started during the recording were not probed; a command, "
+                    "-a or a version 2 cgroup covers those too",
+                    nt_format_count(stats->unprobed_processes).text);
+    if (flags->options.probe_count && stats->calls == 0)
+        nt_cli_warn("no probed function was called; the compiler may have inlined it, or the "
+                    "program may use another copy of the file");
+    return true;
+}
+
+static void cleanup(void *state)
+{
+    struct nt_function_flags *flags = state;
+    nt_functions_free(flags->functions);
+    flags->functions = NULL;
+}
+
+const struct nt_record_extension nt_function_extension = {prepare, attach, report, cleanup};

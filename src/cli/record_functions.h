@@ -1,0 +1,18 @@
+/* The options of `record` that look inside programs: -F, -g, --probe and their scope. */
+#ifndef NT_CLI_RECORD_FUNCTIONS_H
+#define NT_CLI_RECORD_FUNCTIONS_H
+
+#include "cli/record.h"
+#include "record/functions/functions.h"
+
+/* All zeroes is the default. */
+struct nt_function_flags {
+    struct nt_function_options options;
+    struct nt_strings probes;
+    struct nt_functions *functions; /* NULL if nothing was asked for */
+};
+
+extern const struct nt_option nt_function_options[];
+extern const struct nt_record_extension nt_function_extension;
+
+#endif
