@@ -49,4 +49,16 @@ bool nt_summaries_decode(const struct nt_block_header *header, const void *paylo
                          struct nt_summary summaries[NT_MAX_BLOCK_SUMMARIES],
                          struct nt_error *error);
 
+/* For other blocks whose payload is one zstd frame. Sealing frees `plain`. */
+bool nt_metadata_seal(struct nt_buffer *plain, struct nt_buffer *block,
+                      struct nt_block_header *header, struct nt_error *error);
+bool nt_metadata_expand(const struct nt_block_header *header, const void *payload,
+                        struct nt_buffer *plain, struct nt_error *error);
+
+/* Steps over text and the NUL that ends it. Returns the text, or NULL. */
+const char *nt_bytes_string(struct nt_bytes *bytes);
+
+/* Fails with NT_ERROR_TOO_NEW for the block's codec. */
+bool nt_fail_codec(const struct nt_block_header *header, struct nt_error *error);
+
 #endif

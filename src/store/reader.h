@@ -10,6 +10,7 @@
 
 struct nt_reader;
 struct nt_cursor;
+struct nt_source;
 
 struct nt_trace_facts {
     uint64_t start_ns;    /* of the first event, or of a checkpoint that the trace starts with */
@@ -31,6 +32,10 @@ struct nt_batch {
 /* "-" is standard input; a folder stands for the .ntr files in it. */
 struct nt_reader *nt_reader_open(const char *const *paths, size_t count, struct nt_error *error);
 void nt_reader_close(struct nt_reader *reader);
+
+/* Opens one file that has no path here. Takes the source, also on failure. */
+struct nt_reader *nt_reader_open_source(const struct nt_source *source, const char *name,
+                                        struct nt_error *error);
 
 const struct nt_trace_facts *nt_reader_facts(const struct nt_reader *reader);
 const struct nt_names *nt_reader_names(const struct nt_reader *reader);

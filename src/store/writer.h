@@ -10,6 +10,7 @@
 #include "store/sink.h"
 
 struct nt_pool;
+struct nt_queue;
 struct nt_writer;
 
 struct nt_writer_options {
@@ -53,6 +54,9 @@ bool nt_writer_flush(struct nt_writer *writer, struct nt_error *error);
 
 /* Waits until the sink has every block ended so far, and with `durable` until it has synced. */
 bool nt_writer_wait(struct nt_writer *writer, bool durable, struct nt_error *error);
+
+/* Where typed streams and copied blocks go. Any thread may use it. */
+struct nt_queue *nt_writer_queue(struct nt_writer *writer);
 
 /* The bytes that the sink has taken so far. */
 uint64_t nt_writer_size(struct nt_writer *writer);

@@ -1,0 +1,287 @@
+/* Reads events in order of time: decodes a little of each stream at a time, and merges. */
+#include "store/index.h"
+
+#include "base/alloc.h"
+#include "format/segment.h"
+#include "store/merge.h"
+
+/* Small enough to stay in the cache between the decoder, the merge and the model. */
+#define BATCH_EVENTS 1024U
+#define MOST_LANE_EVENTS 256U
+#define LEAST_LANE_EVENTS 32U
+#define ALL_LANES_EVENTS 8192U
+
+/* A position in one stream. */
+struct lane {
+    const struct nt_event_stream *stream;
+    size_t next;                   /* segment */
+    const struct nt_segment *open; /* the one being decoded, or NULL */
+    uint64_t decoded;              /* of its events */
+    uint64_t decoded_ns;
+    struct nt_segment_decoder *decoder;
+    struct nt_buffer block;
+    struct nt_event *events;
+};
+
+struct nt_cursor {
+    struct nt_reader *reader;
+    uint64_t from_ns;
+    struct lane *lanes;
+    struct nt_event *lane_events;
+    size_t lane_capacity;
+    struct nt_merge merge;
+    size_t starved; /* the lane whose next segment waits for the next batch, or NT_MERGE_NONE */
+    size_t next_restart; /* among the checkpoints */
+    struct nt_segment_decoder *checkpoint_decoder;
+    NT_ARRAY(struct nt_event) checkpoint; /* not yet handed out */
+    struct nt_event batch[BATCH_EVENTS];
+};
+
+static void give_gap(struct nt_cursor *cursor, size_t index, uint64_t start_ns, uint64_t end_ns,
+                     uint64_t lost_events)
+{
+    struct lane *lane = &cursor->lanes[index];
+    bool on_cpu = lane->stream->number < NT_MAX_CPUS;
+    start_ns = NT_MAX(start_ns, cursor->from_ns);
+    lane->events[0] = (struct nt_event){.time_ns = start_ns,
+                                        .kind = NT_EVENT_GAP,
+                                        .cpu = on_cpu ? (uint16_t)lane->stream->number : NT_NO_CPU,
+                                        .a = lost_events,
+                                        .b = on_cpu ? end_ns - start_ns : 0};
+    cursor->merge.inputs[index] = (struct nt_merge_input){lane->events, lane->events + 1};
+}
+
+/* Turns the rest of the open segment into a gap. */
+static bool give_up_segment(struct nt_cursor *cursor, size_t index, const struct nt_error *why,
+                            struct nt_error *error)
+{
+    struct lane *lane = &cursor->lanes[index];
+    const struct nt_segment *segment = lane->open;
+    lane->open = NULL;
+    give_gap(cursor, index, lane->decoded_ns, segment->end_ns,
+             segment->place->header.count - lane->decoded);
+    return nt_reader_excuse(cursor->reader, segment->place, why, error);
+}
+
+/* Decodes more of the open segment, and closes it if it has no more. */
+static bool continue_segment(struct nt_cursor *cursor, size_t index, struct nt_error *error)
+{
+    struct lane *lane = &cursor->lanes[index];
+    struct nt_error why;
+    size_t count = 0;
+    do {
+        if (!nt_segment_decoder_next(lane->decoder, lane->events, cursor->lane_capacity, &count,
+                                     &why))
+            return give_up_segment(cursor, index, &why, error);
+        if (count == 0) {
+            lane->open = NULL;
+            return true;
+        }
+        lane->decoded += count;
+        lane->decoded_ns = lane->events[count - 1].time_ns;
+    } while (lane->decoded_ns < cursor->from_ns);
+    const struct nt_event *first = lane->events;
+    while (first->time_ns < cursor->from_ns)
+        first++;
+    cursor->merge.inputs[index] = (struct nt_merge_input){first, lane->events + count};
+    return true;
+}
+
+static bool start_segment(struct nt_cursor *cursor, size_t index, struct nt_error *error)
+{
+    struct lane *lane = &cursor->lanes[index];
+    const struct nt_segment *segment = &lane->stream->segments.items[lane->next++];
+    if (!segment->place) {
+        give_gap(cursor, index, segment->start_ns, segment->end_ns, segment->lost_events);
+        return true;
+    }
+    if (!lane->decoder && !(lane->decoder = nt_segment_decoder_new(error)))
+        return false;
+    struct nt_error why;
+    lane->open = segment;
+    lane->decoded = 0;
+    lane->decoded_ns = segment->start_ns;
+    cursor->reader->segments_decoded++;
+    const uint8_t *payload = nt_place_read(segment->place, &lane->block, &why);
+    if (!payload || !nt_segment_decoder_start(lane->decoder, &segment->place->header, payload, &why))
+        return give_up_segment(cursor, index, &why, error);
+    return continue_segment(cursor, index, error);
+}
+
+static bool is_empty(const struct nt_cursor *cursor, size_t index)
+{
+    return cursor->merge.inputs[index].at == cursor->merge.inputs[index].end;
+}
+
+/* This ends the life of the last segment's blobs, so no batch may hold them. */
+static bool start_segments(struct nt_cursor *cursor, size_t index, struct nt_error *error)
+{
+    const struct lane *lane = &cursor->lanes[index];
+    while (is_empty(cursor, index) && lane->next < lane->stream->segments.count) {
+        if (!start_segment(cursor, index, error))
+            return false;
+    }
+    return true;
+}
+
+/* A damaged checkpoint leaves `*loaded` false, and is no failure. */
+static bool load_checkpoint(struct nt_cursor *cursor, const struct nt_block_place *place,
+                            bool *loaded, struct nt_error *error)
+{
+    struct nt_segment_decoder *decoder = cursor->checkpoint_decoder;
+    struct nt_buffer block = {0};
+    struct nt_error why;
+    size_t capacity = place->header.count;
+    const uint8_t *payload = nt_place_read(place, &block, &why);
+    *loaded = payload && nt_segment_decoder_start(decoder, &place->header, payload, &why) &&
+              (nt_array_reserve(&cursor->checkpoint, capacity) || nt_fail_memory(&why)) &&
+              nt_segment_decoder_next(decoder, cursor->checkpoint.items, capacity,
+                                      &cursor->checkpoint.count, &why);
+    nt_buffer_free(&block);
+    return *loaded || nt_reader_excuse(cursor->reader, place, &why, error);
+}
+
+static bool find_start(struct nt_cursor *cursor, uint64_t from_ns, struct nt_error *error)
+{
+    const struct nt_reader *reader = cursor->reader;
+    size_t low = 0;
+    from_ns = NT_MAX(from_ns, reader->facts.start_ns);
+    for (size_t high = reader->checkpoints.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (reader->checkpoints.items[middle].place->header.start <= from_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    cursor->next_restart = low;
+    for (bool loaded = false; !loaded && low > 0;) {
+        const struct nt_block_place *place = reader->checkpoints.items[--low].place;
+        if (!load_checkpoint(cursor, place, &loaded, error))
+            return false;
+        if (loaded)
+            cursor->from_ns = place->header.start;
+    }
+    return true;
+}
+
+static size_t first_segment(const struct nt_event_stream *stream, uint64_t from_ns)
+{
+    size_t low = 0;
+    for (size_t high = stream->segments.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        const struct nt_segment *segment = &stream->segments.items[middle];
+        bool gap_ends = !segment->place && segment->end_ns == from_ns && segment->start_ns < from_ns;
+        if (segment->end_ns < from_ns || gap_ends)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static bool start_lanes(struct nt_cursor *cursor, struct nt_error *error)
+{
+    size_t count = cursor->reader->streams.count;
+    size_t share = ALL_LANES_EVENTS / NT_MAX(count, 1);
+    cursor->lane_capacity = NT_MIN(NT_MAX(share, LEAST_LANE_EVENTS), MOST_LANE_EVENTS);
+    cursor->lanes = nt_calloc(count, sizeof *cursor->lanes);
+    cursor->lane_events = nt_calloc(count * cursor->lane_capacity, sizeof *cursor->lane_events);
+    if (!cursor->lanes || !cursor->lane_events)
+        return nt_fail_memory(error);
+    if (!nt_merge_init(&cursor->merge, count, error))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        struct lane *lane = &cursor->lanes[i];
+        lane->stream = &cursor->reader->streams.items[i];
+        lane->next = first_segment(lane->stream, cursor->from_ns);
+        lane->events = cursor->lane_events + i * cursor->lane_capacity;
+        if (!start_segments(cursor, i, error))
+            return false;
+    }
+    nt_merge_start(&cursor->merge);
+    return true;
+}
+
+struct nt_cursor *nt_cursor_open(struct nt_reader *reader, uint64_t from_ns, struct nt_error *error)
+{
+    struct nt_cursor *cursor = nt_calloc(1, sizeof *cursor);
+    if (!cursor) {
+        nt_fail_memory(error);
+        return NULL;
+    }
+    cursor->reader = reader;
+    cursor->starved = NT_MERGE_NONE;
+    cursor->checkpoint_decoder = nt_segment_decoder_new(error);
+    if (cursor->checkpoint_decoder && find_start(cursor, from_ns, error) &&
+        start_lanes(cursor, error))
+        return cursor;
+    nt_cursor_close(cursor);
+    return NULL;
+}
+
+static bool fill_batch(struct nt_cursor *cursor, uint64_t before_ns, size_t *count,
+                       struct nt_error *error)
+{
+    if (cursor->starved != NT_MERGE_NONE && !start_segments(cursor, cursor->starved, error))
+        return false;
+    cursor->starved = NT_MERGE_NONE;
+    while (*count < BATCH_EVENTS) {
+        *count +=
+            nt_merge_take(&cursor->merge, before_ns, cursor->batch + *count, BATCH_EVENTS - *count);
+        size_t index = cursor->merge.emptied;
+        if (index == NT_MERGE_NONE)
+            break;
+        if (cursor->lanes[index].open && !continue_segment(cursor, index, error))
+            return false;
+        if (is_empty(cursor, index)) {
+            cursor->starved = index;
+            break;
+        }
+    }
+    return true;
+}
+
+static const struct nt_block_place *next_restart(struct nt_cursor *cursor)
+{
+    const struct nt_reader *reader = cursor->reader;
+    for (; cursor->next_restart < reader->checkpoints.count; cursor->next_restart++) {
+        if (reader->checkpoints.items[cursor->next_restart].restart)
+            return reader->checkpoints.items[cursor->next_restart].place;
+    }
+    return NULL;
+}
+
+bool nt_cursor_next(struct nt_cursor *cursor, struct nt_batch *batch, struct nt_error *error)
+{
+    *batch = (struct nt_batch){.events = cursor->batch};
+    while (cursor->checkpoint.count == 0) {
+        const struct nt_block_place *restart = next_restart(cursor);
+        bool loaded = false;
+        if (!fill_batch(cursor, restart ? restart->header.start : UINT64_MAX, &batch->count, error))
+            return false;
+        if (batch->count || !restart)
+            return true;
+        cursor->next_restart++;
+        if (!load_checkpoint(cursor, restart, &loaded, error))
+            return false;
+    }
+    *batch = (struct nt_batch){cursor->checkpoint.items, cursor->checkpoint.count, true};
+    cursor->checkpoint.count = 0;
+    return true;
+}
+
+void nt_cursor_close(struct nt_cursor *cursor)
+{
+    if (!cursor)
+        return;
+    for (size_t i = 0; cursor->lanes && i < cursor->reader->streams.count; i++) {
+        nt_segment_decoder_free(cursor->lanes[i].decoder);
+        nt_buffer_free(&cursor->lanes[i].block);
+    }
+    nt_merge_free(&cursor->merge);
+    nt_segment_decoder_free(cursor->checkpoint_decoder);
+    nt_array_free(&cursor->checkpoint);
+    free(cursor->lanes);
+    free(cursor->lane_events);
+    free(cursor);
+}

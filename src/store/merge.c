@@ -1,0 +1,122 @@
+/*
+ * A tournament tree. A key is a time since `base_ns` with the input's number below it, so one
+ * comparison without a branch orders both. A time too far ahead for a key moves the base when its
+ * turn comes.
+ */
+#include "store/merge.h"
+
+#include "base/alloc.h"
+#include "base/macros.h"
+
+#define INDEX_BITS 14
+#define FAR ((UINT64_MAX >> INDEX_BITS) - 1)
+#define EMPTY UINT64_MAX
+
+_Static_assert(NT_MERGE_MAX_INPUTS == 1U << INDEX_BITS, "an input's number must fit a key");
+
+bool nt_merge_init(struct nt_merge *merge, size_t count, struct nt_error *error)
+{
+    *merge = (struct nt_merge){.count = count, .emptied = NT_MERGE_NONE, .leaves = 1};
+    if (count > NT_MERGE_MAX_INPUTS)
+        return nt_fail(error, NT_ERROR_LIMIT, "cannot merge more than %u streams",
+                       NT_MERGE_MAX_INPUTS);
+    while (merge->leaves < count)
+        merge->leaves *= 2;
+    merge->inputs = nt_calloc(merge->leaves, sizeof *merge->inputs);
+    merge->tree = nt_calloc(2 * merge->leaves, sizeof *merge->tree);
+    if (!merge->inputs || !merge->tree) {
+        nt_merge_free(merge);
+        return nt_fail_memory(error);
+    }
+    nt_merge_start(merge);
+    return true;
+}
+
+void nt_merge_free(struct nt_merge *merge)
+{
+    free(merge->inputs);
+    free(merge->tree);
+    *merge = (struct nt_merge){0};
+}
+
+static inline uint64_t key_at(uint64_t time_ns, uint64_t base_ns, size_t index)
+{
+    return NT_MIN(time_ns - base_ns, FAR) << INDEX_BITS | index;
+}
+
+static uint64_t key_of(const struct nt_merge *merge, size_t index)
+{
+    const struct nt_merge_input *input = &merge->inputs[index];
+    return input->at == input->end ? EMPTY : key_at(input->at->time_ns, merge->base_ns, index);
+}
+
+/* Sets a leaf, and returns the new winner. */
+static inline uint64_t replay(uint64_t *tree, size_t node, uint64_t key)
+{
+    for (; node > 1; node /= 2) {
+        uint64_t rival = tree[node ^ 1];
+        tree[node] = key;
+        key = NT_MIN(key, rival);
+    }
+    tree[1] = key;
+    return key;
+}
+
+void nt_merge_start(struct nt_merge *merge)
+{
+    uint64_t *tree = merge->tree;
+    merge->emptied = NT_MERGE_NONE;
+    merge->base_ns = UINT64_MAX;
+    for (size_t i = 0; i < merge->count; i++) {
+        if (merge->inputs[i].at != merge->inputs[i].end)
+            merge->base_ns = NT_MIN(merge->base_ns, merge->inputs[i].at->time_ns);
+    }
+    for (size_t i = 0; i < merge->leaves; i++)
+        tree[merge->leaves + i] = key_of(merge, i);
+    for (size_t node = merge->leaves - 1; node > 0; node--)
+        tree[node] = NT_MIN(tree[2 * node], tree[2 * node + 1]);
+}
+
+static void take_in_refill(struct nt_merge *merge)
+{
+    const struct nt_merge_input *input = &merge->inputs[merge->emptied];
+    if (input->at != input->end && input->at->time_ns < merge->base_ns)
+        nt_merge_start(merge);
+    else
+        replay(merge->tree, merge->leaves + merge->emptied, key_of(merge, merge->emptied));
+    merge->emptied = NT_MERGE_NONE;
+}
+
+size_t nt_merge_take(struct nt_merge *merge, uint64_t before_ns, struct nt_event *out,
+                     size_t capacity)
+{
+    if (merge->emptied != NT_MERGE_NONE)
+        take_in_refill(merge);
+    struct nt_merge_input *inputs = merge->inputs;
+    uint64_t *tree = merge->tree;
+    size_t leaves = merge->leaves;
+    uint64_t base_ns = merge->base_ns;
+    uint64_t winner = tree[1];
+    size_t count = 0;
+    while (count < capacity) {
+        if (NT_UNLIKELY(winner >= FAR << INDEX_BITS)) {
+            if (winner == EMPTY)
+                break;
+            nt_merge_start(merge);
+            base_ns = merge->base_ns;
+            winner = tree[1];
+        }
+        size_t index = winner % NT_MERGE_MAX_INPUTS;
+        const struct nt_event *event = inputs[index].at;
+        if (NT_UNLIKELY(event->time_ns >= before_ns) && before_ns != UINT64_MAX)
+            break;
+        out[count++] = *event++;
+        inputs[index].at = event;
+        if (NT_UNLIKELY(event == inputs[index].end)) {
+            merge->emptied = index;
+            break;
+        }
+        winner = replay(tree, leaves + index, key_at(event->time_ns, base_ns, index));
+    }
+    return count;
+}

@@ -1,0 +1,337 @@
+/* Sorts events into streams, and ends their segments. */
+#include "store/writer.h"
+
+#include "base/alloc.h"
+#include "base/output.h"
+#include "format/kinds.h"
+#include "format/metadata.h"
+#include "format/segment.h"
+#include "store/queue.h"
+
+#include <inttypes.h>
+
+/* With many CPUs, segments shrink so that the open ones together stay about this large. */
+#define OPEN_EVENTS (4U << 20)
+#define LEAST_SEGMENT_EVENTS 4096U
+#define BYTES_PER_OPEN_EVENT 12U
+
+/* Where streams are in the writer's array. */
+enum {
+    STATE_SLOT,
+    MARKER_SLOT,
+    FIRST_CPU_SLOT
+};
+
+struct stream {
+    struct nt_segment_encoder *encoder; /* NULL between segments */
+    uint64_t last_ns;                   /* of the last segment ended */
+    uint64_t entries;
+    uint32_t segments;
+    uint32_t summary_blocks;
+    NT_ARRAY(struct nt_summary) summaries;
+};
+
+struct nt_writer {
+    struct nt_queue *queue;
+    struct nt_names *names;
+    size_t names_written;
+    struct nt_info info;
+    NT_ARRAY(struct stream) streams;
+    size_t active_streams;
+    size_t segment_events;
+    uint32_t checkpoints;
+    uint64_t latest_ns;
+    uint64_t synced_ns;
+};
+
+struct nt_writer *nt_writer_to_sink(const struct nt_sink *sink,
+                                    const struct nt_writer_options *options, struct nt_error *error)
+{
+    struct nt_queue *queue =
+        nt_queue_new(sink, options ? options->pool : NULL, options ? options->threads : 0, error);
+    if (!queue)
+        return NULL;
+    struct nt_writer *writer = nt_calloc(1, sizeof *writer);
+    struct nt_names *names = nt_names_new(error);
+    if (!writer || !names) {
+        nt_queue_free(queue);
+        nt_names_free(names);
+        free(writer);
+        nt_fail_memory(error);
+        return NULL;
+    }
+    writer->queue = queue;
+    writer->names = names;
+    return writer;
+}
+
+struct nt_writer *nt_writer_create(const char *path, const struct nt_writer_options *options,
+                                   struct nt_error *error)
+{
+    struct nt_sink sink;
+    int fd = nt_output_open(path, error);
+    if (fd < 0)
+        return NULL;
+    struct nt_writer *writer =
+        nt_file_sink_open(&sink, fd, path, error) ? nt_writer_to_sink(&sink, options, error) : NULL;
+    if (!writer)
+        nt_output_abandon(path);
+    return writer;
+}
+
+struct nt_names *nt_writer_names(struct nt_writer *writer)
+{
+    return writer->names;
+}
+
+struct nt_queue *nt_writer_queue(struct nt_writer *writer)
+{
+    return writer->queue;
+}
+
+/* Submits a block if it was `built`. Without it the file would have a hole, so it ends there. */
+static bool submit_built(struct nt_writer *writer, bool built, struct nt_buffer *block,
+                         const struct nt_block_header *header, struct nt_error *error)
+{
+    if (built)
+        return nt_queue_submit_block(writer->queue, block, header, error);
+    nt_buffer_free(block);
+    return nt_queue_fail(writer->queue, error);
+}
+
+static bool write_names(struct nt_writer *writer, struct nt_error *error)
+{
+    while (writer->names_written < nt_names_count(writer->names)) {
+        struct nt_buffer block = {0};
+        struct nt_block_header header;
+        bool built = nt_names_encode(writer->names, &writer->names_written, &block, &header, error);
+        if (!submit_built(writer, built, &block, &header, error))
+            return false;
+    }
+    return true;
+}
+
+bool nt_writer_set_info(struct nt_writer *writer, const char *key, const char *value,
+                        struct nt_error *error)
+{
+    struct nt_buffer block = {0};
+    struct nt_block_header header;
+    bool ok = nt_info_encode(key, value, &block, &header, error) &&
+              nt_info_set(&writer->info, key, value, error) &&
+              nt_queue_submit_block(writer->queue, &block, &header, error);
+    nt_buffer_free(&block);
+    return ok;
+}
+
+const char *nt_writer_info(const struct nt_writer *writer, const char *key)
+{
+    return nt_info_get(&writer->info, key);
+}
+
+static bool build_segment(void *context, struct nt_buffer *block, struct nt_block_header *header,
+                          struct nt_error *error)
+{
+    return nt_segment_encoder_finish(context, block, header, error);
+}
+
+static void release_segment(void *context)
+{
+    nt_segment_encoder_free(context);
+}
+
+static bool submit_segment(struct nt_writer *writer, struct nt_segment_encoder *encoder,
+                           struct nt_error *error)
+{
+    size_t weight = (size_t)nt_segment_encoder_header(encoder)->count * BYTES_PER_OPEN_EVENT;
+    struct nt_job job = {encoder, weight, build_segment, release_segment};
+    if (write_names(writer, error))
+        return nt_queue_submit(writer->queue, &job, error);
+    nt_segment_encoder_free(encoder);
+    return false;
+}
+
+static bool end_segment(struct nt_writer *writer, struct stream *stream, struct nt_error *error)
+{
+    struct nt_segment_encoder *encoder = stream->encoder;
+    if (!encoder)
+        return true;
+    struct nt_block_header *header = nt_segment_encoder_header(encoder);
+    header->sequence = stream->segments++;
+    header->first_entry = stream->entries;
+    stream->entries += header->count;
+    stream->last_ns = header->end;
+    stream->encoder = NULL;
+    writer->latest_ns = NT_MAX(writer->latest_ns, header->end);
+    return submit_segment(writer, encoder, error);
+}
+
+static struct stream *stream_at(struct nt_writer *writer, size_t slot, struct nt_error *error)
+{
+    if (slot < writer->streams.count || nt_array_resize(&writer->streams, slot + 1))
+        return &writer->streams.items[slot];
+    nt_fail_memory(error);
+    return NULL;
+}
+
+static bool fail_invalid(const struct nt_event *event, struct nt_error *error)
+{
+    return nt_fail(error, NT_ERROR_INVALID,
+                   "the event of kind %u at %" PRIu64 " ns has the wrong kind, CPU or blob",
+                   event->kind, event->time_ns);
+}
+
+/* The slow path: adds an event that no open segment of a CPU took. */
+static bool add_one(struct nt_writer *writer, const struct nt_event *event, struct nt_error *error)
+{
+    if (!nt_event_is_valid(event))
+        return fail_invalid(event, error);
+    uint32_t number = nt_event_stream(event);
+    size_t slot = number < NT_MAX_CPUS ? FIRST_CPU_SLOT + number : number - NT_STREAM_STATE;
+    struct stream *stream = stream_at(writer, slot, error);
+    if (!stream)
+        return false;
+    if (stream->encoder &&
+        nt_segment_encoder_add(stream->encoder, event, 1, writer->segment_events))
+        return true;
+    if (!end_segment(writer, stream, error))
+        return false;
+    if (event->time_ns < stream->last_ns)
+        return nt_fail(error, NT_ERROR_INVALID,
+                       "the %s at %" PRIu64 " ns comes after an event at %" PRIu64 " ns",
+                       nt_kinds[event->kind].name, event->time_ns, stream->last_ns);
+    if (stream->segments == 0) {
+        size_t share = OPEN_EVENTS / ++writer->active_streams;
+        writer->segment_events = NT_MIN(NT_MAX(share, LEAST_SEGMENT_EVENTS), NT_MAX_SEGMENT_EVENTS);
+    }
+    stream->encoder = nt_segment_encoder_new(NT_BLOCK_TYPE_EVENTS, number, event->time_ns);
+    if (stream->encoder && nt_segment_encoder_add(stream->encoder, event, 1, 1))
+        return true;
+    nt_segment_encoder_free(stream->encoder);
+    stream->encoder = NULL;
+    return nt_fail_memory(error);
+}
+
+bool nt_writer_add(struct nt_writer *writer, const struct nt_event *events, size_t count,
+                   struct nt_error *error)
+{
+    for (size_t done = 0; done < count;) {
+        size_t slot = (size_t)FIRST_CPU_SLOT + events[done].cpu;
+        size_t taken = 0;
+        if (slot < writer->streams.count && writer->streams.items[slot].encoder)
+            taken = nt_segment_encoder_add(writer->streams.items[slot].encoder, events + done,
+                                           count - done, writer->segment_events);
+        if (taken == 0 && !add_one(writer, &events[done++], error))
+            return false;
+        done += taken;
+    }
+    return nt_queue_check(writer->queue, error);
+}
+
+bool nt_writer_add_checkpoint(struct nt_writer *writer, uint64_t time_ns,
+                              const struct nt_event *events, size_t count, struct nt_error *error)
+{
+    if (count > NT_MAX_CHECKPOINT_EVENTS)
+        return nt_fail(error, NT_ERROR_LIMIT, "a checkpoint may have %u events, not %zu",
+                       NT_MAX_CHECKPOINT_EVENTS, count);
+    struct nt_segment_encoder *encoder =
+        nt_segment_encoder_new(NT_BLOCK_TYPE_CHECKPOINT, 0, time_ns);
+    if (!encoder)
+        return nt_fail_memory(error);
+    size_t taken = nt_segment_encoder_add(encoder, events, count, count);
+    if (taken < count) {
+        nt_segment_encoder_free(encoder);
+        return fail_invalid(&events[taken], error);
+    }
+    nt_segment_encoder_header(encoder)->sequence = writer->checkpoints++;
+    return submit_segment(writer, encoder, error);
+}
+
+static bool end_summaries(struct nt_writer *writer, struct stream *stream, struct nt_error *error)
+{
+    if (stream->summaries.count == 0)
+        return true;
+    struct nt_buffer block = {0};
+    struct nt_block_header header;
+    uint16_t cpu = (uint16_t)(stream - writer->streams.items - FIRST_CPU_SLOT);
+    bool built = nt_summaries_encode(cpu, stream->summaries.items, stream->summaries.count, &block,
+                                     &header, error);
+    stream->summaries.count = 0;
+    if (built) {
+        header.sequence = stream->summary_blocks++;
+        nt_block_rewrite(block.data, &header);
+    }
+    return submit_built(writer, built, &block, &header, error);
+}
+
+bool nt_writer_add_summary(struct nt_writer *writer, uint16_t cpu, const struct nt_summary *summary,
+                           struct nt_error *error)
+{
+    uint64_t end_ns = summary->start_ns;
+    for (size_t mode = 0; mode < NT_MODE_COUNT; mode++)
+        end_ns += summary->mode_ns[mode];
+    if (cpu >= NT_MAX_CPUS || end_ns != summary->end_ns || end_ns < summary->start_ns)
+        return nt_fail(error, NT_ERROR_INVALID, "a summary of CPU %u does not add up", cpu);
+    struct stream *stream = stream_at(writer, (size_t)FIRST_CPU_SLOT + cpu, error);
+    if (!stream)
+        return false;
+    size_t count = stream->summaries.count;
+    if (count &&
+        (count == NT_MAX_BLOCK_SUMMARIES ||
+         nt_array_last(&stream->summaries)->end_ns != summary->start_ns) &&
+        !end_summaries(writer, stream, error))
+        return false;
+    return nt_array_push(&stream->summaries, *summary) || nt_fail_memory(error);
+}
+
+static bool end_all(struct nt_writer *writer, struct nt_error *error)
+{
+    for (size_t i = 0; i < writer->streams.count; i++) {
+        struct stream *stream = &writer->streams.items[i];
+        if (!end_segment(writer, stream, error) || !end_summaries(writer, stream, error))
+            return false;
+    }
+    return write_names(writer, error);
+}
+
+bool nt_writer_flush(struct nt_writer *writer, struct nt_error *error)
+{
+    if (!end_all(writer, error))
+        return false;
+    if (writer->synced_ns == writer->latest_ns)
+        return nt_queue_check(writer->queue, error);
+    struct nt_buffer block = {0};
+    struct nt_block_header header;
+    writer->synced_ns = writer->latest_ns;
+    bool built = nt_sync_encode(writer->synced_ns, &block, &header, error);
+    return submit_built(writer, built, &block, &header, error);
+}
+
+bool nt_writer_wait(struct nt_writer *writer, bool durable, struct nt_error *error)
+{
+    return nt_queue_wait(writer->queue, durable, error);
+}
+
+uint64_t nt_writer_size(struct nt_writer *writer)
+{
+    return nt_queue_written(writer->queue);
+}
+
+bool nt_writer_finish(struct nt_writer *writer, struct nt_error *error)
+{
+    return end_all(writer, error) && nt_queue_finish(writer->queue, error);
+}
+
+void nt_writer_free(struct nt_writer *writer)
+{
+    if (!writer)
+        return;
+    nt_queue_free(writer->queue);
+    for (size_t i = 0; i < writer->streams.count; i++) {
+        nt_segment_encoder_free(writer->streams.items[i].encoder);
+        nt_array_free(&writer->streams.items[i].summaries);
+    }
+    nt_array_free(&writer->streams);
+    nt_info_free(&writer->info);
+    nt_names_free(writer->names);
+    free(writer);
+}
