@@ -10,11 +10,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define SUFFIX ".ring"
+#define RECOVERED_PREFIX "recovered"
 
 int nt_flight_create_file(const char *place, char path[PATH_MAX], struct nt_error *error)
 {
@@ -105,7 +107,7 @@ bool nt_flight_find_orphans(const char *place, const char *folder, struct nt_orp
         folder = whole;
     bool ok = place ? search(place, folder, orphans)
                     : search(NT_RING_FOLDER, folder, orphans) &&
-                          search(NT_CONTROL_FOLDER, folder, orphans);
+                          search(nt_control_folder(), folder, orphans);
     nt_array_sort(&orphans->list, newest_first);
     return ok || nt_fail_memory(error);
 }
@@ -170,4 +172,40 @@ bool nt_flight_recover(const char *ring_path, int fd, const char *name,
     bool ok = ring && write_history(ring, fd, name, recovery, error);
     nt_ring_free(ring);
     return ok || nt_fail_context(error, "cannot recover %s", ring_path);
+}
+
+bool nt_flight_recovered_path(char path[PATH_MAX], const char *folder,
+                              const struct nt_orphan *orphan, struct nt_error *error)
+{
+    char name[64];
+    snprintf(name, sizeof name, RECOVERED_PREFIX "-%s.ntr", nt_folder_stamp(orphan->written_ns).text);
+    return nt_folder_path(path, folder, name, error);
+}
+
+static void move_to_disk(const struct nt_orphan *orphan, const char *folder)
+{
+    char path[PATH_MAX];
+    struct nt_draft draft = {.fd = -1};
+    struct nt_recovery recovery;
+    struct nt_error error;
+    bool ok = nt_flight_recovered_path(path, folder, orphan, &error) &&
+              nt_draft_open(&draft, path, &error) &&
+              nt_flight_recover(orphan->path, draft.fd, path, &recovery, &error) &&
+              nt_draft_publish(&draft, true, &error);
+    nt_draft_abandon(&draft);
+    if (ok || error.status == NT_ERROR_TRUNCATED)
+        unlink(orphan->path);
+}
+
+void nt_flight_tidy_orphans(const char *place, const char *folder,
+                            const struct nt_retention *retention, struct nt_error *notice)
+{
+    struct nt_orphans orphans = {0};
+    if (nt_flight_find_orphans(place, folder, &orphans, notice) && orphans.list.count > 0)
+        nt_fail(notice, NT_OK, "an earlier recorder was killed; get its history with: "
+                "nanotrail recover %s", orphans.list.items[0].path);
+    for (size_t i = 1; i < orphans.list.count; i++)
+        move_to_disk(&orphans.list.items[i], folder);
+    nt_folder_retain(folder, RECOVERED_PREFIX, retention, NULL);
+    nt_array_free(&orphans.list);
 }

@@ -3,7 +3,7 @@
 #define NT_RECORD_FLIGHT_RECOVER_H
 
 #include "base/array.h"
-#include "base/error.h"
+#include "record/flight/folder.h"
 
 #include <limits.h>
 #include <stdint.h>
@@ -30,6 +30,18 @@ struct nt_orphans {
  */
 bool nt_flight_find_orphans(const char *place, const char *folder, struct nt_orphans *orphans,
                             struct nt_error *error);
+
+/*
+ * For a recorder about to start. Leaves the newest ring of its killed predecessors, and moves older
+ * ones into the folder as traces, so that a run of kills cannot fill the memory. If there were any,
+ * `notice` gets a message for the user.
+ */
+void nt_flight_tidy_orphans(const char *place, const char *folder,
+                            const struct nt_retention *retention, struct nt_error *notice);
+
+/* FOLDER/recovered-STAMP.ntr */
+bool nt_flight_recovered_path(char path[PATH_MAX], const char *folder,
+                              const struct nt_orphan *orphan, struct nt_error *error);
 
 struct nt_recovery {
     uint64_t length_ns;

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "format/info.h"
 #include "record/flight/copy.h"
+#include "record/flight/restate.h"
 
 #include <stdio.h>
 
@@ -45,9 +46,9 @@ static bool choose_start(struct nt_ring *ring, const struct nt_snapshot *snapsho
                          struct nt_ring_cut *start, struct nt_error *error)
 {
     if (!nt_ring_find_cut(ring, snapshot->from_ns, start) ||
-        start->position >= snapshot->end.position)
+        start->position >= snapshot->end.position || start->time_ns >= snapshot->to_ns)
         return nt_fail(error, NT_ERROR_LIMIT, "the ring no longer holds any of that time");
-    uint64_t latest_ns = NT_MIN(snapshot->firing.start_ns, snapshot->end.time_ns - 1);
+    uint64_t latest_ns = NT_MIN(snapshot->firing.start_ns, snapshot->to_ns - 1);
     uint64_t from_ns = start->time_ns;
     while (snapshot->size_limit != 0 && from_ns < latest_ns &&
            snapshot->end.position - start->position > snapshot->size_limit) {
@@ -57,10 +58,28 @@ static bool choose_start(struct nt_ring *ring, const struct nt_snapshot *snapsho
     return true;
 }
 
-static bool fill(struct nt_ring_copy *copy, struct nt_snapshot *snapshot, struct nt_error *error)
+/* If that fails the snapshot starts at the cut, and is only longer than asked for. */
+static void start_exactly(struct nt_ring *ring, const struct nt_snapshot *snapshot,
+                          struct nt_ring_cut *start, struct nt_buffer *checkpoint)
 {
-    nt_assembler_set_end(copy->assembler, snapshot->end.time_ns);
-    if (!nt_ring_copy_until(copy, snapshot->end.position, error) ||
+    struct nt_ring_cut next = snapshot->end;
+    struct nt_error ignored;
+    nt_ring_next_cut(ring, snapshot->from_ns, &next);
+    if (start->time_ns < snapshot->from_ns && snapshot->from_ns < snapshot->to_ns &&
+        nt_ring_restate(ring, start, &next, snapshot->from_ns, checkpoint, &ignored))
+        start->time_ns = snapshot->from_ns;
+    else
+        nt_buffer_clear(checkpoint);
+}
+
+static bool fill(struct nt_ring_copy *copy, struct nt_snapshot *snapshot,
+                 const struct nt_buffer *checkpoint, struct nt_error *error)
+{
+    nt_assembler_set_end(copy->assembler, snapshot->to_ns);
+    if (!nt_ring_copy_until(copy, copy->position, error) ||
+        (checkpoint->size != 0 &&
+         !nt_assembler_add(copy->assembler, checkpoint->data, checkpoint->size, error)) ||
+        !nt_ring_copy_until(copy, snapshot->end.position, error) ||
         !note_firing(copy, &snapshot->firing, error) ||
         !nt_ring_copy_set_number(copy, NT_INFO_OVERHEAD_PPM, snapshot->overhead_ppm, error) ||
         !nt_assembler_finish(copy->assembler, error))
@@ -78,10 +97,13 @@ static bool attempt(struct nt_ring *ring, struct nt_snapshot *snapshot, bool *ov
     if (!choose_start(ring, snapshot, &start, error) ||
         !nt_draft_open(&draft, snapshot->path, error))
         return false;
+    struct nt_buffer checkpoint = {0};
+    start_exactly(ring, snapshot, &start, &checkpoint);
     snapshot->start_ns = start.time_ns;
     struct nt_ring_copy copy;
     bool ok = nt_ring_copy_begin(&copy, ring, draft.fd, snapshot->path, &start, error) &&
-              fill(&copy, snapshot, error);
+              fill(&copy, snapshot, &checkpoint, error);
+    nt_buffer_free(&checkpoint);
     *overtaken = !ok && copy.position < nt_ring_state(ring).tail;
     nt_ring_copy_free(&copy);
     if (ok)

@@ -8,8 +8,9 @@
 
 struct nt_snapshot {
     struct nt_firing firing; /* with no trigger, its subject stands for one */
-    uint64_t from_ns;        /* it starts at the last cut up to then, or the oldest */
-    struct nt_ring_cut end;
+    uint64_t from_ns;        /* it starts then, if the ring reaches back so far */
+    uint64_t to_ns;
+    struct nt_ring_cut end; /* one at or after `to_ns` */
     uint64_t size_limit; /* it starts later if it would be larger; 0 for none */
     uint64_t overhead_ppm;
     char path[PATH_MAX];
