@@ -8,7 +8,7 @@
 #include <inttypes.h>
 
 struct printer {
-    struct nt_trace *trace;
+    struct nt_reader *reader;
     FILE *out;
     bool as_json;
     struct nt_json json;
@@ -121,7 +121,7 @@ static void print_fields(struct printer *printer, const struct nt_schema *schema
 
 static void print_entry(struct printer *printer, const struct nt_run *run, size_t index)
 {
-    const struct nt_schema *schema = nt_trace_stream(printer->trace, run->stream)->schema;
+    const struct nt_schema *schema = nt_reader_stream(printer->reader, run->stream)->schema;
     struct nt_json *json = &printer->json;
     if (printer->as_json) {
         nt_json_begin_object(json, NULL);
@@ -144,7 +144,7 @@ static void print_entry(struct printer *printer, const struct nt_run *run, size_
 static bool print_merged(struct printer *printer, const struct nt_dump_streams_options *options,
                          const size_t *streams, size_t count, struct nt_error *error)
 {
-    struct nt_entries *entries = nt_entries_open(printer->trace, streams, count, error);
+    struct nt_entries *entries = nt_reader_entries(printer->reader, streams, count, error);
     bool ok = entries &&
               (options->from == 0 || nt_entries_seek(entries, options->seek, options->from, error));
     while (ok && printer->left > 0 && !ferror(printer->out)) {
@@ -175,7 +175,7 @@ static bool print_streams(struct printer *printer, const struct nt_dump_streams_
 {
     size_t step = options->seek == NT_SEEK_ENTRY && options->from != 0 ? 1 : count;
     for (size_t i = 0; i < count; i++) {
-        if (!has_times(nt_trace_stream(printer->trace, streams[i])->schema))
+        if (!has_times(nt_reader_stream(printer->reader, streams[i])->schema))
             step = 1;
     }
     if (printer->as_json) {
@@ -193,20 +193,20 @@ static bool print_streams(struct printer *printer, const struct nt_dump_streams_
     return true;
 }
 
-bool nt_dump_streams(struct nt_trace *trace, const struct nt_dump_streams_options *options,
+bool nt_dump_streams(struct nt_reader *reader, const struct nt_dump_streams_options *options,
                      FILE *out, struct nt_error *error)
 {
-    struct printer printer = {trace, out, options->json, .json = {.out = out},
+    struct printer printer = {reader, out, options->json, .json = {.out = out},
                               .left = options->limit ? options->limit : UINT64_MAX};
     NT_ARRAY(size_t) streams = {0};
     size_t count = options->name_count;
-    while (options->name_count == 0 && nt_trace_stream(trace, count))
+    while (options->name_count == 0 && nt_reader_stream(reader, count))
         count++;
     bool ok = nt_array_resize(&streams, count) || nt_fail_memory(error);
     for (size_t i = 0; ok && i < count; i++) {
         streams.items[i] = i;
         ok = options->name_count == 0 ||
-             nt_trace_find_stream(trace, options->names[i], &streams.items[i], error);
+             nt_reader_find_stream(reader, options->names[i], &streams.items[i], error);
     }
     ok = ok && print_streams(&printer, options, streams.items, count, error);
     nt_array_free(&streams);

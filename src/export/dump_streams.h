@@ -2,7 +2,8 @@
 #ifndef NT_EXPORT_DUMP_STREAMS_H
 #define NT_EXPORT_DUMP_STREAMS_H
 
-#include <nanotrail/store.h>
+#include "store/entries.h"
+
 #include <stdio.h>
 
 struct nt_dump_streams_options {
@@ -15,7 +16,7 @@ struct nt_dump_streams_options {
 };
 
 /* Several streams are merged by time. Stops early, and succeeds, once `out` has a write error. */
-bool nt_dump_streams(struct nt_trace *trace, const struct nt_dump_streams_options *options,
+bool nt_dump_streams(struct nt_reader *reader, const struct nt_dump_streams_options *options,
                      FILE *out, struct nt_error *error);
 
 #endif

@@ -134,7 +134,7 @@ static void on_wait(void *context, const struct nt_wait *wait)
     add_piece(log, wait->thread,
               (struct piece){wait->start_ns, wait->end_ns, wait->thread->tid, wait->activity,
                              classify(log, wait)});
-    /* SnailTrail drops a message that takes no time, and a wake-up takes none. */
+    /* Two messages that take no time could form a cycle, so each takes a nanosecond. */
     if (wait->wake == NT_WAKE_THREAD && wait->exited)
         put_message(log, CONTROL,
                     &(struct nt_link){.from = wait->source,
