@@ -3,6 +3,7 @@
 #define NT_EXPORT_EXPORT_H
 
 #include "analysis/why.h"
+#include "base/error.h"
 
 enum nt_export_profile {
     NT_PROFILE_ON_CPU,
