@@ -2,9 +2,10 @@
 # on an arm64 machine without linux-libc-dev-amd64-cross, is left empty.
 function(nanotrail_syscall_table table header)
     find_file(NANOTRAIL_SYSCALLS_${table} ${header} NO_CMAKE_FIND_ROOT_PATH
-              PATHS /usr/include/x86_64-linux-gnu /usr/x86_64-linux-gnu/include)
+              PATHS /usr/include/x86_64-linux-gnu /usr/x86_64-linux-gnu/include
+                    /usr/arm-linux-gnueabihf/include)
     set(path ${NANOTRAIL_SYSCALLS_${table}})
-    set(prologue "")
+    set(prologue "#define __NR_SYSCALL_BASE 0\n")
     set(rows "")
     if(path)
         foreach(wanted IN LISTS ARGN)
@@ -29,3 +30,4 @@ nanotrail_syscall_table(x86_64 asm/unistd_64.h)
 nanotrail_syscall_table(i386 asm/unistd_32.h)
 nanotrail_syscall_table(arm64 asm-generic/unistd.h RENAMEAT NEW_STAT SET_GET_RLIMIT SYS_CLONE3
                         MEMFD_SECRET)
+nanotrail_syscall_table(arm asm/unistd-eabi.h)

@@ -1,4 +1,4 @@
-/* The names of syscalls. The build generates the three tables from the kernel's headers. */
+/* The names of syscalls. The build generates the tables from the kernel's headers. */
 #include "format/syscalls.h"
 
 #include "base/macros.h"
@@ -8,6 +8,7 @@
 extern const char *const nt_syscalls_x86_64[NT_SYSCALL_LIMIT];
 extern const char *const nt_syscalls_i386[NT_SYSCALL_LIMIT];
 extern const char *const nt_syscalls_arm64[NT_SYSCALL_LIMIT];
+extern const char *const nt_syscalls_arm[NT_SYSCALL_LIMIT];
 
 /* Recent syscalls have the same number everywhere. These are newer than Debian 12's headers. */
 #define FIRST_RECENT 451U
@@ -25,6 +26,7 @@ const char *nt_syscall_name(enum nt_syscall_table table, uint32_t number)
         [NT_SYSCALLS_X86_64] = nt_syscalls_x86_64,
         [NT_SYSCALLS_I386] = nt_syscalls_i386,
         [NT_SYSCALLS_ARM64] = nt_syscalls_arm64,
+        [NT_SYSCALLS_ARM] = nt_syscalls_arm,
     };
     if (number >= NT_SYSCALL_LIMIT)
         return NULL;

@@ -10,6 +10,7 @@ enum nt_syscall_table {
     NT_SYSCALLS_X86_64,
     NT_SYSCALLS_I386,
     NT_SYSCALLS_ARM64,
+    NT_SYSCALLS_ARM, /* 32-bit, EABI */
 };
 
 /* NULL if the table has no such number. */

@@ -5,6 +5,8 @@
 #include "import/lines.h"
 #include "import/window.h"
 
+#define NT_IMPORT_NAME_LIMIT 1024U /* longer names are cut */
+
 struct nt_import {
     const char *path;
     const struct nt_import_options *options;
@@ -47,6 +49,9 @@ bool nt_import_event(struct nt_import *import, const struct nt_event *event);
 
 /* Delivers every event so far: none to come is earlier. */
 bool nt_import_pause(struct nt_import *import);
+
+/* Pauses a live import whose pipe has fallen silent. For after each line. */
+bool nt_import_keep_up(struct nt_import *import);
 
 bool nt_import_info(struct nt_import *import, const char *key, const char *value);
 void nt_import_warn(struct nt_import *import, const char *format, ...) NT_PRINTF(2, 3);

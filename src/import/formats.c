@@ -11,10 +11,14 @@
 #define SEARCH_LIMIT ((size_t)32 << 20)
 
 extern const struct nt_import_format nt_import_text;
+extern const struct nt_import_format nt_import_perf;
+extern const struct nt_import_format nt_import_ftrace;
 extern const struct nt_import_format nt_import_barrelfish;
 
 const struct nt_import_format *const nt_import_formats[] = {
     &nt_import_text,
+    &nt_import_perf,
+    &nt_import_ftrace,
     &nt_import_barrelfish,
     NULL,
 };

@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 
 #define PROGRESS_LINES 4096
+#define SILENCE_MS 200
 
 bool nt_import_line(struct nt_import *import)
 {
@@ -55,6 +56,12 @@ bool nt_import_pause(struct nt_import *import)
     const struct nt_import_sink *sink = import->sink;
     return nt_window_flush(&import->window, import->error) &&
            (!sink->pause || sink->pause(sink->context, import->window.last_ns, import->error));
+}
+
+bool nt_import_keep_up(struct nt_import *import)
+{
+    return !import->sink->pause || import->window.events.count == 0 ||
+           nt_lines_ready(&import->lines, SILENCE_MS) || nt_import_pause(import);
 }
 
 bool nt_import_info(struct nt_import *import, const char *key, const char *value)

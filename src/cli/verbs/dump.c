@@ -1,0 +1,61 @@
+/* nanotrail dump: a trace's events, or the entries of its typed streams, as text or JSON. */
+#include "export/dump.h"
+
+#include "cli/reader.h"
+#include "export/dump_streams.h"
+
+struct options {
+    struct nt_reader_options reader;
+    bool state;
+    struct nt_strings streams;
+    uint64_t from_entry;
+    uint64_t from_time;
+    uint64_t limit;
+};
+
+static const struct nt_option option_table[] = {
+    NT_OPTIONS_FILTER(struct options, reader),
+    {"state", 0, NT_OPTION_FLAG, offsetof(struct options, state), NULL,
+     "with a filter, also print the info, the names and the state at the range's start", NULL},
+    NT_OPTIONS_JSON(struct options, reader),
+    {0},
+};
+
+static bool is_filtered(const struct nt_filter *filter)
+{
+    return nt_filter_names_threads(filter) || filter->cpu_count || filter->from_ns || filter->to_ns;
+}
+
+static bool dump(struct nt_cli_trace *trace, const struct options *options, struct nt_error *error)
+{
+    struct nt_dump_options choice = {options->reader.json,
+                                     options->state || !is_filtered(&trace->filter)};
+    return nt_dump(&trace->scan, &choice, stdout, error);
+}
+
+static int run(const struct nt_invocation *call)
+{
+    const struct options *options = call->options;
+    if (options->from_entry && options->from_time)
+        return nt_cli_misuse("choose one of --from-entry and --from-time");
+    struct nt_cli_trace trace;
+    struct nt_error error;
+    bool ok = nt_cli_trace_open(&trace, call, &options->reader, &error) &&
+              dump(&trace, options, &error);
+    nt_cli_trace_close(&trace);
+    return ok ? NT_EXIT_OK : nt_cli_fail(&error);
+}
+
+const struct nt_verb nt_verb_dump = {
+    .name = "dump",
+    .summary = "print a trace's events or typed streams as text",
+    .usage = "[FILE...]",
+    .description = "'nanotrail import' reads the text of events back.\n\n"
+                   "  nanotrail dump --comm redis-server --time 1.5s,1.6s\n"
+                   "  nanotrail dump guest.ntr --stream memory --from-entry 1M --limit 20",
+    .group = NT_VERBS_FILES,
+    .options = option_table,
+    .options_size = sizeof(struct options),
+    .max_operands = SIZE_MAX,
+    .run = run,
+};

@@ -1,0 +1,108 @@
+/* nanotrail export: a trace in another tool's format. */
+#include "export/export.h"
+
+#include "base/output.h"
+#include "base/units.h"
+#include "cli/import.h"
+#include "cli/reader.h"
+
+struct options {
+    struct nt_reader_options reader;
+    struct nt_export_options export;
+    bool slowest;
+    uint64_t port;
+};
+
+#define FIELD(member) offsetof(struct options, member)
+
+static const struct nt_option option_table[] = {
+    {"format", 'f', NT_OPTION_STRING, FIELD(export.format), "NAME",
+     "perfetto, ctf, otf2, tau, tau-trace, snailtrail, pprof, folded, tables, lackey or dinero",
+     NULL},
+    {"output", 'o', NT_OPTION_PATH, FIELD(export.output), "OUT",
+     "the file or folder to write (default: by format)", NULL},
+    NT_OPTIONS_FILTER(struct options, reader),
+    {"profile", 0, NT_OPTION_CHOICE, FIELD(export.profile), "on-cpu|off-cpu|critical",
+     "the time that pprof and folded show (default on-cpu)", NULL},
+    {"no-stacks", 0, NT_OPTION_FLAG, FIELD(export.no_stacks), NULL,
+     "profile exact spans, even if the trace has stacks", NULL},
+    {"slowest", 0, NT_OPTION_FLAG, FIELD(slowest), NULL,
+     "the critical path is the slowest request's", NULL},
+    {"request", 0, NT_OPTION_STRING, FIELD(export.why.request_id), "ID",
+     "the critical path is this request's", NULL},
+    {"tail", 0, NT_OPTION_PERCENT, FIELD(export.why.tail_share), "PERCENT",
+     "the critical path is that of the slowest requests (tables: default 1%)", NULL},
+    {"port", 0, NT_OPTION_NUMBER, FIELD(port), "PORT", "only requests to this port", NULL},
+    {"region", 0, NT_OPTION_STRING, FIELD(export.why.choice.region), "NAME",
+     "requests are the marked ones, or regions, of this name", NULL},
+    {"spans", 0, NT_OPTION_FLAG, FIELD(export.spans), NULL, "tables: also write every span", NULL},
+    {"host", 0, NT_OPTION_STRING, FIELD(export.host), "NAME",
+     "tables: the host (default: the trace's)", NULL},
+    {"date", 0, NT_OPTION_STRING, FIELD(export.date), "YYYY-MM-DD",
+     "tables: the date (default: the trace's, in UTC)", NULL},
+    {0},
+};
+
+static int choose_path(struct options *options)
+{
+    struct nt_why_options *why = &options->export.why;
+    if (options->slowest + (why->request_id != NULL) + (why->tail_share > 0) > 1)
+        return nt_cli_misuse("choose one of --slowest, --request and --tail");
+    if (options->port > UINT16_MAX)
+        return nt_cli_misuse("a port is at most %d", UINT16_MAX);
+    why->choice.port = (uint16_t)options->port;
+    if (options->slowest)
+        why->target = NT_WHY_SLOWEST;
+    else if (why->request_id)
+        why->target = NT_WHY_REQUEST;
+    else if (why->tail_share > 0)
+        why->target = NT_WHY_TAIL;
+    return NT_EXIT_OK;
+}
+
+static int run(const struct nt_invocation *call)
+{
+    struct options *options = call->options;
+    const char *output = options->export.output;
+    int status = choose_path(options);
+    if (status != NT_EXIT_OK)
+        return status;
+    for (size_t i = 0; output && i < NT_MAX(call->operand_count, 1); i++) {
+        if (nt_same_file(i ? call->operands[i] : nt_cli_trace_path(call), output))
+            return nt_cli_misuse("%s is both the input and the output", output);
+    }
+    options->export.warn = nt_cli_import_warn;
+    struct nt_cli_trace trace;
+    struct nt_export_result result;
+    struct nt_error error;
+    bool ok = nt_cli_trace_open(&trace, call, &options->reader, &error) &&
+              nt_export_run(&trace.scan, &options->export, &result, &error);
+    nt_cli_trace_close(&trace);
+    if (!ok)
+        return nt_cli_fail(&error);
+    if (result.count == 0)
+        nt_cli_warn("the export holds no %s: the trace has none, or the filters leave none",
+                    result.unit);
+    if (strcmp(result.output, "-") == 0)
+        return NT_EXIT_OK;
+    nt_cli_note("Exported %s %s to %s.", nt_format_count(result.count).text, result.unit,
+                result.output);
+    if (result.next)
+        nt_cli_hint("%s%s%s", result.next, nt_cli_hint_path(result.output).text,
+                    result.next_suffix ? result.next_suffix : "");
+    return NT_EXIT_OK;
+}
+
+const struct nt_verb nt_verb_export = {
+    .name = "export",
+    .summary = "write a trace in another tool's format",
+    .usage = "[FILE...]",
+    .description = "  nanotrail export --format perfetto -o trace.pftrace\n"
+                   "  nanotrail export --format folded --profile off-cpu --comm redis-server\n"
+                   "  nanotrail export --format tables -o fleet",
+    .group = NT_VERBS_FILES,
+    .options = option_table,
+    .options_size = sizeof(struct options),
+    .max_operands = SIZE_MAX,
+    .run = run,
+};
