@@ -1,0 +1,147 @@
+// Answers from the data inside a shared file, which has every span of its range.
+import { time } from "../format";
+import type { Arrow, Bucket, Critical, Label, Matches, Profile, Range } from "../types";
+import type { Requests, Row, SharedFile, Why } from "../types";
+import type { SearchQuery, Source, TrackQuery, Tracks, WhyQuery } from "./source";
+import { covers, itemsIn, overlap, ownerOf, trackOf, unpack } from "./track";
+import type { Item, Track } from "./track";
+
+const HITS_IN_BUCKET = 20;
+const MAX_ARROWS = 200;
+
+/** Of the two tracks that show a CPU's or a thread's spans, the kinds that no other track has. */
+const SEARCHED_KINDS: Record<string, string[] | undefined> = {
+  c: ["irq", "softirq", "fault", "lock", "stall"],
+  t: ["wait", "runqueue"],
+};
+
+export async function readSharedFile(base64: string): Promise<SharedFile> {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length).map((_, i) => text.charCodeAt(i));
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+  return (await new Response(stream).json()) as SharedFile;
+}
+
+function isOffCpu(label: Label): boolean {
+  return label.kind === "wait" || label.kind === "runqueue";
+}
+
+export class FileSource implements Source {
+  readonly live = false;
+  readonly bounds: Range;
+  private readonly byName = new Map<string, Track>();
+  private readonly threads = new Map<number, Row>();
+
+  constructor(private readonly file: SharedFile) {
+    this.bounds = { from: file.window.from, to: file.window.to };
+    for (const track of unpack(file.window))
+      if (!track.name.startsWith("p")) this.byName.set(track.name, track);
+    file.window.tracks = [];
+    for (const row of file.rows)
+      if (row.name.startsWith("t")) this.threads.set(ownerOf(row.name), row);
+  }
+
+  private threadTracks(process: string): Track[] {
+    const { rows } = this.file;
+    const found: Track[] = [];
+    for (let i = rows.findIndex((row) => row.tracks[0] === process) + 1; rows[i]?.nested; i++)
+      found.push(this.track(rows[i]?.tracks[0] ?? ""));
+    return found;
+  }
+
+  /** A process's track is made of its threads' spans, so that it is exact at any zoom. */
+  private track(name: string): Track {
+    const known = this.byName.get(name);
+    if (known) return known;
+    const parts = name.startsWith("p") ? this.threadTracks(name) : [];
+    const items = parts.flatMap((part) =>
+      part.items.filter(({ label }) => !isOffCpu(label) && label.kind !== "unknown"),
+    );
+    const track = trackOf(name, this.bounds, items.sort((a, b) => a.start - b.start));
+    this.byName.set(name, track);
+    return track;
+  }
+
+  rows(): Promise<Row[]> {
+    return Promise.resolve(this.file.rows);
+  }
+
+  tracks({ names }: TrackQuery): Promise<Tracks> {
+    return Promise.resolve({ tracks: names.map((name) => this.track(name)), coarse: false });
+  }
+
+  arrows(tid: number, { from, to }: Range): Promise<Arrow[]> {
+    const touching = this.file.arrows.filter(
+      (arrow) => (arrow.fromTid === tid || arrow.toTid === tid) && arrow.to >= from && arrow.from <= to,
+    );
+    return Promise.resolve(touching.slice(0, MAX_ARROWS));
+  }
+
+  requests(): Promise<Requests> {
+    return Promise.resolve(this.file.requests);
+  }
+
+  why({ request, tid, from, to }: WhyQuery): Promise<Why> {
+    const known = this.file.whys.find((why) => request !== "" && why.request === request);
+    if (known) return Promise.resolve(known);
+    let options = request ? ` --request ${request}` : "";
+    if (!request && tid) options = ` --tid ${tid} --time ${time(from)},${time(to)}`;
+    const command = `nanotrail why ${this.file.trace.title}${options}`;
+    return Promise.reject(
+      new Error(`this file explains only its slowest requests; with the trace, run: ${command}`),
+    );
+  }
+
+  profile(range: Range, scope: string): Promise<Profile> {
+    if (scope === "" && covers(range, this.bounds)) return Promise.resolve(this.file.profile);
+    const names = this.file.rows.map((row) => row.name).filter((name) => name.startsWith("c"));
+    const modes = [0, 0, 0, 0, 0];
+    const self = new Map<Label, number>();
+    for (const name of scope ? [scope.replace(/~.*/, "")] : names) {
+      for (const { start, end, label } of itemsIn(this.track(name), range)) {
+        if (isOffCpu(label)) continue;
+        modes[label.share] = (modes[label.share] ?? 0) + overlap(start, end, range);
+        self.set(label, (self.get(label) ?? 0) + overlap(start, end, range));
+      }
+    }
+    const rows = [...self].map(([label, ns]) => ({ ...label, self: ns }));
+    return Promise.resolve({ modes, rows: rows.sort((a, b) => b.self - a.self), frames: [] });
+  }
+
+  critical(): Promise<Critical> {
+    return Promise.resolve(this.file.critical);
+  }
+
+  private matches(item: Item, { text, thread, min = 0, max = Infinity }: SearchQuery): boolean {
+    const { name, kind } = item.label;
+    const ns = item.end - item.start;
+    if (ns < min || ns > max || !(kind === text || name.toLowerCase().includes(text))) return false;
+    const row = this.threads.get(item.tid);
+    if (/^\d+$/.test(thread)) return item.tid === Number(thread) || row?.pid === Number(thread);
+    return (row?.title ?? "").toLowerCase().includes(thread);
+  }
+
+  search(query: SearchQuery): Promise<Matches> {
+    const lower = { ...query, text: query.text.toLowerCase(), thread: query.thread.toLowerCase() };
+    const buckets: Bucket[] = [];
+    const found = { count: 0, total: 0 };
+    for (const [track, { items }] of this.byName) {
+      if (!"ctsrmqd".includes(track.charAt(0))) continue;
+      const kinds = SEARCHED_KINDS[track.charAt(0)];
+      for (const item of items) {
+        const { label, start, tid } = item;
+        if ((kinds && !kinds.includes(label.kind)) || !this.matches(item, lower)) continue;
+        const ns = item.end - start;
+        const power = Math.floor(Math.log2(Math.max(ns, 1)));
+        const bucket = (buckets[power] ??= { power, count: 0, hits: [] });
+        found.count++;
+        found.total += ns;
+        bucket.count++;
+        if (ns <= (bucket.hits[HITS_IN_BUCKET - 1]?.ns ?? -1)) continue;
+        bucket.hits.push({ ...label, track, start, ns, tid, comm: this.threads.get(tid)?.title ?? "" });
+        bucket.hits = bucket.hits.sort((a, b) => b.ns - a.ns).slice(0, HITS_IN_BUCKET);
+      }
+    }
+    return Promise.resolve({ ...found, buckets: Object.values(buckets) });
+  }
+}

@@ -1,0 +1,82 @@
+// Asks `nanotrail view`. src/web/routes.c is the other side.
+import type { Arrow, Critical, Matches, PackedWindow, Profile, Range } from "../types";
+import type { Requests, Row, Trace, Why } from "../types";
+import type { SearchQuery, Source, TrackQuery, Tracks, WhyQuery } from "./source";
+import { ownerOf, unpack } from "./track";
+
+type Parameters = Record<string, string | number | undefined>;
+
+export function address(route: string, parameters: Parameters): string {
+  const query = new URLSearchParams(location.search);
+  for (const [name, value] of Object.entries(parameters))
+    if (value !== undefined) query.set(name, String(value));
+  return `api/${route}?${query.toString()}`;
+}
+
+export async function get<Answer>(
+  route: string,
+  parameters: Parameters = {},
+  signal?: AbortSignal,
+): Promise<Answer> {
+  const response = await fetch(address(route, parameters), { signal }).catch(() => {
+    throw new Error("the server does not answer; is 'nanotrail view' still running?");
+  });
+  if (!response.ok) throw new Error(await response.text());
+  return (await response.json()) as Answer;
+}
+
+export class Server implements Source {
+  readonly live = true;
+  readonly bounds: Range;
+
+  constructor(trace: Trace) {
+    this.bounds = { from: 0, to: trace.duration };
+  }
+
+  /** Never empty, since the server reads a `to` of 0 as the end, and refuses a start there. */
+  private within({ from, to }: Range): Parameters {
+    const start = Math.max(0, Math.min(Math.floor(from), this.bounds.to - 1));
+    return { from: start, to: Math.max(Math.ceil(to), start + 1) };
+  }
+
+  async rows(progress: (done: number) => void): Promise<Row[]> {
+    for (;;) {
+      const { done, rows } = await get<{ done: number; rows?: Row[] }>("rows");
+      if (rows) return rows;
+      progress(done);
+    }
+  }
+
+  async tracks(query: TrackQuery, signal?: AbortSignal): Promise<Tracks> {
+    const parameters = { ...this.within(query), shift: query.shift, names: query.names.join() };
+    const window = await get<PackedWindow>(query.exact ? "tracks" : "sketch", parameters, signal);
+    return { tracks: unpack(window), coarse: window.coarse };
+  }
+
+  arrows(tid: number, range: Range, signal?: AbortSignal): Promise<Arrow[]> {
+    return get("arrows", { ...this.within(range), tids: tid }, signal);
+  }
+
+  requests(signal: AbortSignal): Promise<Requests> {
+    return get("requests", {}, signal);
+  }
+
+  why({ request, tid, from, to }: WhyQuery, signal: AbortSignal): Promise<Why> {
+    if (request) return get("why", { ...this.within({ from, to: to + 1 }), request }, signal);
+    return get("why", tid ? { ...this.within({ from, to }), tids: tid } : {}, signal);
+  }
+
+  profile(range: Range, scope: string, signal: AbortSignal): Promise<Profile> {
+    const list = { c: "cpus", p: "pids", t: "tids" }[scope.charAt(0)];
+    const ids = list === undefined ? {} : { [list]: ownerOf(scope) };
+    return get("profile", { ...this.within(range), ...ids }, signal);
+  }
+
+  critical(range: Range, signal: AbortSignal): Promise<Critical> {
+    return get("critical", this.within(range), signal);
+  }
+
+  search(query: SearchQuery, signal: AbortSignal): Promise<Matches> {
+    return get("search", { ...query }, signal);
+  }
+}

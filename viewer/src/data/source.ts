@@ -1,0 +1,44 @@
+// Where the page gets its figures: a server, or the data inside a shared file.
+import type { Arrow, Critical, Matches, Profile, Range, Requests, Row, Why } from "../types";
+import type { Track } from "./track";
+
+export interface TrackQuery extends Range {
+  names: string[];
+  /** Bins are to be 2^shift ns wide. */
+  shift: number;
+  /** Without it the answer is immediate, and may be coarse. */
+  exact: boolean;
+}
+
+export interface Tracks {
+  tracks: Track[];
+  coarse: boolean;
+}
+
+/** A request, a thread over a range, or with neither what a bare `why` explains. */
+export interface WhyQuery extends Range {
+  request: string;
+  tid: number;
+}
+
+export interface SearchQuery {
+  text: string;
+  thread: string;
+  min?: number;
+  max?: number;
+}
+
+export interface Source {
+  /** The time that there is data for. */
+  readonly bounds: Range;
+  readonly live: boolean;
+  rows(progress: (done: number) => void): Promise<Row[]>;
+  tracks(query: TrackQuery, signal?: AbortSignal): Promise<Tracks>;
+  arrows(tid: number, range: Range, signal?: AbortSignal): Promise<Arrow[]>;
+  requests(signal: AbortSignal): Promise<Requests>;
+  why(query: WhyQuery, signal: AbortSignal): Promise<Why>;
+  /** `scope` is the name of a CPU's, process's or thread's row, or "" for everything. */
+  profile(range: Range, scope: string, signal: AbortSignal): Promise<Profile>;
+  critical(range: Range, signal: AbortSignal): Promise<Critical>;
+  search(query: SearchQuery, signal: AbortSignal): Promise<Matches>;
+}

@@ -1,0 +1,95 @@
+// Turns what is too short to draw into each pixel's shares of time.
+import { binsIn } from "../data/track";
+import type { Item, Track } from "../data/track";
+import { SHARE_COUNT, Share } from "../types";
+import type { Range } from "../types";
+
+/** Maps time to pixels. */
+export class Scale {
+  readonly perNs: number;
+
+  constructor(
+    readonly view: Range,
+    readonly width: number,
+  ) {
+    this.perNs = width / (view.to - view.from);
+  }
+
+  x(ns: number): number {
+    return (ns - this.view.from) * this.perNs;
+  }
+
+  /** As `x`, but never far off the screen, where a canvas loses precision. */
+  near(ns: number): number {
+    return Math.max(-4, Math.min(this.width + 4, this.x(ns)));
+  }
+
+  ns(x: number): number {
+    return this.view.from + x / this.perNs;
+  }
+}
+
+export class Mix {
+  readonly values: Float32Array<ArrayBuffer>;
+  empty = true;
+
+  constructor(private readonly scale: Scale) {
+    this.values = new Float32Array(scale.width * SHARE_COUNT);
+  }
+
+  add(start: number, end: number, share: number, weight: number): void {
+    const { values, scale } = this;
+    const left = Math.max(0, scale.x(start));
+    const right = Math.min(scale.width, scale.x(end));
+    for (let x = Math.floor(left); x < right; x++) {
+      const at = x * SHARE_COUNT + share;
+      values[at] = (values[at] ?? 0) + (Math.min(x + 1, right) - Math.max(x, left)) * weight;
+    }
+    this.empty &&= share === Share.idle;
+  }
+
+  addItems(items: Item[]): this {
+    for (const item of items) this.add(item.start, item.end, item.label.share, 1);
+    return this;
+  }
+
+  addBins(track: Track, range: Range): this {
+    const [first, last] = binsIn(track, range);
+    for (let i = first; i < last; i++) {
+      const start = track.binStarts[i] ?? 0;
+      // The bins at the ends of the data hold less time than they are wide.
+      const [from, to] = [Math.max(start, track.from), Math.min(start + track.binWidth, track.to)];
+      for (let share = 0; share < SHARE_COUNT; share++) {
+        const part = track.binValues[i * SHARE_COUNT + share] ?? 0;
+        if (part > 0 && to > from) this.add(from, to, share, (part * track.binWidth) / (to - from));
+      }
+    }
+    return this;
+  }
+
+  busy(x: number): number {
+    let sum = 0;
+    for (let share = 0; share < SHARE_COUNT; share++)
+      if (share !== Share.idle) sum += this.values[x * SHARE_COUNT + share] ?? 0;
+    return sum;
+  }
+
+  /** Whole CPUs. */
+  peak(): number {
+    let most = 1;
+    for (let x = 0; x < this.scale.width; x++) most = Math.max(most, this.busy(x) - 0.02);
+    return Math.ceil(most);
+  }
+
+  /** Divides by `full`, and raises any activity at all to `least`, so that it can be seen. */
+  normalise(full: number, least: number): Float32Array {
+    const { values } = this;
+    for (let x = 0; x < this.scale.width; x++) {
+      const busy = this.busy(x);
+      const factor = busy > 0 ? Math.max(1 / full, least / busy) : 1;
+      for (let at = x * SHARE_COUNT; factor !== 1 && at < (x + 1) * SHARE_COUNT; at++)
+        values[at] = (values[at] ?? 0) * factor;
+    }
+    return values;
+  }
+}

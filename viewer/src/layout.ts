@@ -1,0 +1,133 @@
+// Which rows are shown, in what order, and where.
+import { bisect, ownerOf } from "./data/track";
+import type { State } from "./state";
+import type { Row, Why } from "./types";
+
+export const PATH_TRACK = "w0";
+export const BAND_TRACK = "b0";
+export const ROW_PADDING = 3;
+
+const OPEN_GROUP_SIZE = 8;
+const LIFTED_THREADS = 8;
+const MANY_CPUS = 16;
+const HEIGHTS: Record<string, number> = { c: 24, o: 14, p: 20, t: 17, q: 46, d: 32, n: 32, w: 22, b: 46 };
+
+export interface Lane {
+  track: string;
+  /** From the top of its row. */
+  y: number;
+  height: number;
+}
+
+export interface Placed {
+  row: Row;
+  y: number;
+  height: number;
+  lanes: Lane[];
+  indented: boolean;
+  /** Only for a group. */
+  open?: boolean;
+  members: number;
+}
+
+export interface Layout {
+  /** These stay at the top. */
+  fixed: Placed[];
+  fixedHeight: number;
+  /** Their `y` counts from the top of the page before scrolling, below the fixed ones. */
+  scrolling: Placed[];
+  height: number;
+  byTrack: Map<string, Placed>;
+}
+
+type Entry = Pick<Placed, "row" | "indented" | "open" | "members">;
+
+export function titleOf(row: Row): string {
+  return row.title ?? `CPU ${ownerOf(row.name)}`;
+}
+
+function matches(row: Row, filter: string): boolean {
+  const ids = /^[tp]/.test(row.name) ? [String(ownerOf(row.name)), String(row.pid)] : [];
+  const text = `${titleOf(row)}\n${row.command ?? ""}`.toLowerCase();
+  return filter
+    .split(",")
+    .map((word) => word.trim().toLowerCase())
+    .some((word) => word !== "" && (ids.includes(word) || text.includes(word)));
+}
+
+function listRows(rows: Row[], state: State, skipped: Set<string>): Entry[] {
+  const filter = state.filter.trim();
+  const entries: Entry[] = [];
+  for (let i = 0, row = rows[0]; row; row = rows[i]) {
+    const first = ++i;
+    while (rows[i]?.nested) i++;
+    const members = i - first;
+    const whole = filter === "" || matches(row, filter);
+    const inside = rows.slice(first, i).filter((member) => whole || matches(member, filter));
+    if (!whole && inside.length === 0) continue;
+    const startsOpen = !whole || (members <= OPEN_GROUP_SIZE && row.pid !== 0 && row.busy > 0);
+    const open = members > 0 ? startsOpen !== state.toggled.includes(row.name) : undefined;
+    if (!skipped.has(row.name)) entries.push({ row, indented: false, open, members });
+    for (const member of open ? inside : [])
+      if (!skipped.has(member.name)) entries.push({ row: member, indented: true, members: 0 });
+  }
+  return entries;
+}
+
+/** The threads that have most of the path, in the order in which it reaches them. */
+function threadsOnPath(rows: Row[], why: Why): Row[] {
+  const times = new Map<number, number>();
+  for (const { tid, ns } of why.path) if (tid !== 0) times.set(tid, (times.get(tid) ?? 0) + ns);
+  const longest = [...times.values()].sort((a, b) => b - a)[LIFTED_THREADS - 1] ?? 0;
+  const alive = (row: Row): boolean => (row.born ?? 0) <= why.end && (row.died ?? Infinity) >= why.start;
+  return [...times]
+    .filter(([, ns]) => ns >= longest)
+    .slice(0, LIFTED_THREADS)
+    .flatMap(([tid]) => rows.find((row) => row.tracks[0] === `t${tid}` && alive(row)) ?? []);
+}
+
+function place(entry: Entry, y: number, dense: boolean): Placed {
+  let at = ROW_PADDING;
+  const lanes = entry.row.tracks.map((track) => {
+    const kind = track.charAt(0);
+    const lane = { track, y: at, height: dense && kind === "c" ? 14 : (HEIGHTS[kind] ?? 14) };
+    at += lane.height + 1;
+    return lane;
+  });
+  return { ...entry, y, lanes, height: at + ROW_PADDING };
+}
+
+export function arrange(rows: Row[], state: State, why: Why | undefined, room: number): Layout {
+  const plain = (row: Row): Entry => ({ row, indented: false, members: 0 });
+  const extra = (name: string, title: string): Row => ({ name, title, tracks: [name], pid: 0, busy: 0 });
+  const pinned = state.pinned.flatMap((name) => rows.find((row) => row.name === name) ?? []);
+  const lifted = why ? threadsOnPath(rows, why).filter((row) => !pinned.includes(row)) : [];
+  const rest = listRows(rows, state, new Set([...pinned, ...lifted].map((row) => row.name)));
+  const afterRequests = rest.filter(({ row }) => /^[gq]/.test(row.name)).length;
+  rest.splice(afterRequests, 0, ...lifted.map(plain));
+  if (why) pinned.unshift(extra(PATH_TRACK, "critical path"));
+  if (state.band !== "off") pinned.unshift(extra(BAND_TRACK, "critical participation"));
+
+  const dense = rows.filter((row) => row.title === undefined).length > MANY_CPUS;
+  const layout: Layout = { fixed: [], fixedHeight: 0, scrolling: [], height: 0, byTrack: new Map() };
+  [...pinned.map(plain), ...rest].forEach((entry, index) => {
+    const placed = place(entry, layout.height, dense);
+    layout.height += placed.height;
+    const fixed = index < pinned.length && layout.height < room * 0.7;
+    if (fixed) layout.fixedHeight = layout.height;
+    (fixed ? layout.fixed : layout.scrolling).push(placed);
+    for (const track of placed.row.tracks) layout.byTrack.set(track, placed);
+  });
+  return layout;
+}
+
+/** The scrolling rows that lie between two heights on the screen. */
+export function rowsBetween(layout: Layout, scroll: number, top: number, bottom: number): Placed[] {
+  const rows = layout.scrolling;
+  const index = (y: number): number => bisect(rows.length, (i) => (rows[i]?.y ?? 0) <= y + scroll);
+  return rows.slice(Math.max(0, index(top) - 1), index(bottom));
+}
+
+export function topOf(layout: Layout, placed: Placed, scroll: number): number {
+  return placed.y < layout.fixedHeight ? placed.y : placed.y - scroll;
+}

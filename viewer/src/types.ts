@@ -1,0 +1,207 @@
+// What src/web/encode_*.c writes. Times are nanoseconds from the trace's start.
+
+export interface Range {
+  from: number;
+  to: number;
+}
+
+/** Indexes into a mix, and into `Trace.colours`. */
+export const Share = { user: 0, kernel: 1, irq: 2, idle: 3, unknown: 4, runqueue: 5 } as const;
+export const SHARE_COUNT = 6;
+export const SHARE_NAMES = ["user", "kernel", "interrupt", "idle", "gap or stall", "run queue"];
+
+export interface Named {
+  kind: string;
+  name: string;
+  colour: string;
+}
+
+export interface Label extends Named {
+  share: number;
+}
+
+/** `from` and `to` are the range that the command line asked for. */
+export interface Trace extends Range {
+  title: string;
+  duration: number;
+  events: number;
+  lost: number;
+  cpus: number;
+  complete: boolean;
+  host: string | null;
+  kernel: string | null;
+  command: string | null;
+  missing: string | null;
+  problems: string[];
+  colours: string[];
+  trigger?: { text: string; tid: number; start: number; end: number; request: string | null };
+  why?: Why;
+}
+
+/** A track's name starts with a letter of `enum nt_track_kind`. */
+export interface Row {
+  name: string;
+  tracks: string[];
+  title?: string;
+  command?: string;
+  nested?: boolean;
+  born?: number;
+  died?: number;
+  pid: number;
+  busy: number;
+}
+
+export interface PackedTrack {
+  name: string;
+  shift: number;
+  items: number[];
+  shares?: number[];
+  extremes?: number[];
+  leaders?: number[];
+}
+
+export interface PackedWindow extends Range {
+  coarse: boolean;
+  labels: Label[];
+  tracks: PackedTrack[];
+}
+
+export const NO_CPU = 0xffff;
+
+export interface Arrow extends Range {
+  fromTid: number;
+  toTid: number;
+  fromCpu: number;
+  toCpu: number;
+  cause: string;
+}
+
+export interface Cause extends Named {
+  sentence: string;
+  ns: number;
+  functions: string[];
+}
+
+export interface Step extends Named {
+  start: number;
+  ns: number;
+  tid: number;
+  comm: string | null;
+}
+
+export interface Why {
+  subject: string;
+  request: string;
+  tid: number;
+  start: number;
+  end: number;
+  lost: number;
+  truncated: boolean;
+  causes: Cause[];
+  path: Step[];
+}
+
+export interface SlowRequest {
+  id: string;
+  start: number;
+  ns: number;
+  comm: string | null;
+  tid: number;
+  port: number;
+}
+
+export interface Requests {
+  count: number;
+  p50: number;
+  p99: number;
+  max: number;
+  irregular: number;
+  slowest: SlowRequest[];
+}
+
+export interface Hit extends Named {
+  track: string;
+  start: number;
+  ns: number;
+  tid: number;
+  comm: string;
+}
+
+/** Holds the lengths from 2^power ns up to twice that. */
+export interface Bucket {
+  power: number;
+  count: number;
+  hits: Hit[];
+}
+
+export interface Matches {
+  count: number;
+  total: number;
+  buckets: Bucket[];
+}
+
+/** A shared file knows only the self time of a part of its range. */
+export interface ProfileRow extends Named {
+  self: number;
+  count?: number;
+  total?: number;
+}
+
+export interface Frame extends Named {
+  id: number;
+  parent: number;
+  count: number;
+  ns: number;
+}
+
+export interface Profile {
+  lost?: number;
+  modes: number[];
+  rows: ProfileRow[];
+  frames: Frame[];
+}
+
+export interface Participant {
+  name: string;
+  colour: string;
+  tid: number;
+  cp: number;
+  cpu: number;
+}
+
+export interface CriticalWindow {
+  start: number;
+  end: number;
+  activity: Participant[];
+  thread: Participant[];
+}
+
+export interface Critical {
+  window: number;
+  windows: CriticalWindow[];
+}
+
+export interface MemoryFacts {
+  accesses: number;
+  start_cycle: number;
+  end_cycle: number;
+  cpus: number;
+  physical: boolean;
+  source: string | null;
+  screens: number[];
+}
+
+export interface Opening {
+  trace: Trace;
+  rows: Row[];
+  memory?: MemoryFacts;
+}
+
+export interface SharedFile extends Opening {
+  window: PackedWindow;
+  arrows: Arrow[];
+  requests: Requests;
+  whys: Why[];
+  profile: Profile;
+  critical: Critical;
+}
