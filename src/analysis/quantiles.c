@@ -12,7 +12,7 @@ uint32_t nt_quantile_class(uint64_t value)
 bool nt_quantiles_add(struct nt_quantiles *quantiles, uint64_t value)
 {
     uint64_t *index = nt_map_insert(&quantiles->by_class, nt_quantile_class(value));
-    if (index && !*index && nt_array_add(&quantiles->classes))
+    if (index && !*index && nt_array_push(&quantiles->classes, (struct nt_quantile_class){0}))
         *index = quantiles->classes.count;
     if (!index || !*index)
         return false;

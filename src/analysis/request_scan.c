@@ -13,7 +13,7 @@ bool nt_request_is_chosen(const struct nt_request_choice *choice, const struct n
     if (request->thread && !request->thread->selected)
         return false;
     if (choice->region)
-        return request->name && strcmp(request->name, choice->region) == 0;
+        return request->name && (!choice->region[0] || strcmp(request->name, choice->region) == 0);
     return !choice->port || request->port == choice->port;
 }
 

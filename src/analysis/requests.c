@@ -45,7 +45,7 @@ static struct server *server_of(struct builder *builder, const struct nt_request
         key = (uint64_t)(request->name ? 1 : 2) << 32 | name;
     }
     uint64_t *index = nt_map_insert(&builder->server_by_key, key);
-    if (index && !*index && nt_array_add(&builder->servers)) {
+    if (index && !*index && nt_array_resize(&builder->servers, builder->servers.count + 1)) {
         *index = builder->servers.count;
         nt_array_last(&builder->servers)->row = (struct nt_server_row){.comm = process->comm,
                                                                        .region = request->name,

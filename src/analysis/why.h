@@ -36,8 +36,9 @@ struct nt_why_options {
     enum nt_why_target target;
     struct nt_request_choice choice;
     const char *request_id;
-    double tail_share; /* 0.01 for the slowest 1% */
-    size_t path_limit; /* the longest steps are kept; 0 for none */
+    double tail_share;     /* 0.01 for the slowest 1% */
+    size_t path_limit;     /* the longest steps are kept; 0 for none */
+    size_t memory_entries; /* of history held before it spills to a file; 0 for the default */
 };
 
 #define NT_CAUSE_FUNCTIONS 3
@@ -56,7 +57,8 @@ struct nt_cause {
     uint16_t serving_port;
     const char *serving_comm;                  /* NULL unless that peer is local */
     const char *functions[NT_CAUSE_FUNCTIONS]; /* the commonest first; NULL past the last */
-    const char *sentence;                      /* the cause in plain words, without its time */
+    bool asleep;          /* then the functions are one stack, innermost first */
+    const char *sentence; /* the cause in plain words, without its time */
 };
 
 struct nt_step {

@@ -266,7 +266,7 @@ static bool region_request(const struct nt_request_tracker *tracker, const struc
 {
     const struct nt_activity *activity = &tracker->model->activities.items[call->activity].public;
     if (activity->kind != NT_ACTIVITY_REGION || !call->entered || !call->thread ||
-        strcmp(activity->name, tracker->observer.region) != 0)
+        (tracker->observer.region[0] && strcmp(activity->name, tracker->observer.region) != 0))
         return false;
     *request = (struct nt_request){.start_ns = call->start_ns,
                                    .end_ns = call->end_ns,

@@ -9,6 +9,8 @@
 
 #define NT_REQUEST_ID_SIZE 48
 
+#define NT_ANY_REGION "" /* in place of a name */
+
 enum nt_request_origin {
     NT_REQUEST_SOCKET,
     NT_REQUEST_MARKED,

@@ -1,0 +1,23 @@
+/* Causes in plain words. */
+#ifndef NT_ANALYSIS_PATH_WORDS_H
+#define NT_ANALYSIS_PATH_WORDS_H
+
+#include "analysis/path/history.h"
+
+#define NT_SHORT_COMMAND_SIZE 49
+#define NT_SENTENCE_SIZE 512
+
+struct nt_wording {
+    const struct nt_cause *cause;
+    const struct nt_label *label;
+    const char *waiter; /* who waited for the cause's thread, or NULL */
+    const struct nt_label *wait;
+    bool one_port; /* most of the time went to the connection from `serving_port` */
+};
+
+void nt_sentence(const struct nt_wording *wording, char sentence[NT_SENTENCE_SIZE]);
+
+/* What tells a command from its siblings, such as "cc1 big.c". NULL for NULL. */
+const char *nt_short_command(const char *command, char buffer[NT_SHORT_COMMAND_SIZE]);
+
+#endif
