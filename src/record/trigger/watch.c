@@ -1,6 +1,7 @@
 /*
  * A span fires once for each trigger: at its end, or at the first scan that finds it open and too
- * long. `reported` remembers the latter until it ends or a scan no longer sees it.
+ * long. `reported` remembers the latter until it ends or scans have not seen it for a while: a
+ * request is reported only some time after it has been answered.
  */
 #include "record/trigger/watch.h"
 
@@ -12,6 +13,7 @@
 #include <stdio.h>
 
 #define CGROUP_FILE_LIMIT 65536
+#define MEMORY_NS 3000000000U
 #define CGROUP_CACHE_NS 1000000000U
 
 struct nt_watch {
@@ -19,7 +21,7 @@ struct nt_watch {
     struct nt_model *model;
     uint64_t shortest_ns; /* of all thresholds: nearly every span is turned away by this */
     uint64_t *firings;
-    struct nt_map reported; /* identities, as of the last scan */
+    struct nt_map reported; /* identity -> when a scan last saw it */
     struct nt_map seen;     /* by the scan under way */
     struct nt_map cgroups;  /* (trigger, tid) -> whether it is inside */
     uint64_t cgroups_ns;
@@ -159,7 +161,7 @@ static void consider(struct nt_watch *watch, const struct candidate *span)
         bool known = nt_map_find(&watch->reported, identity) != NULL;
         if (!known && (span->cut_short || !thread_matches(watch, i, span->thread)))
             continue;
-        if (watch->scanning && !nt_map_put(&watch->seen, identity, 1))
+        if (watch->scanning && !nt_map_put(&watch->seen, identity, span->end_ns))
             nt_model_fail_memory(watch->model);
         if (!known) {
             watch->firings[i]++;
@@ -345,6 +347,12 @@ void nt_watch_scan(struct nt_watch *watch, const struct nt_request_tracker *trac
     if (tracker)
         nt_request_tracker_visit_open(tracker, on_request, watch);
     watch->scanning = false;
+    uint64_t identity = 0;
+    uint64_t seen_ns = 0;
+    for (size_t at = 0; nt_map_next(&watch->reported, &at, &identity, &seen_ns);)
+        if (seen_ns + MEMORY_NS > nt_model_now(watch->model) &&
+            !nt_map_find(&watch->seen, identity) && !nt_map_put(&watch->seen, identity, seen_ns))
+            nt_model_fail_memory(watch->model);
     struct nt_map earlier = watch->reported;
     watch->reported = watch->seen;
     watch->seen = earlier;
