@@ -112,6 +112,14 @@ void nt_recorder_unwatch(struct nt_recorder *recorder, int fd);
 bool nt_recorder_every(struct nt_recorder *recorder, uint64_t period_ns,
                        nt_recorder_callback *callback, void *context, struct nt_error *error);
 
+/* Shows `tap` every batch of events just before the model gets it. There is one tap. */
+bool nt_recorder_tap(struct nt_recorder *recorder,
+                     void (*tap)(void *context, const struct nt_event *events, size_t count),
+                     void *context, struct nt_error *error);
+
+/* The period of the timer tick, as the model was given it. */
+uint64_t nt_recorder_tick_ns(const struct nt_recorder *recorder);
+
 /*
  * Attaches and detaches probes so that just these groups are recorded, out of those that it began
  * with, and notes it in the trace. 0 detaches everything. Whenever NT_GROUP_SCHED comes back, the
