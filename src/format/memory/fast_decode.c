@@ -1,6 +1,6 @@
 /*
- * The default memory codec's decoder. Columns that nearly every entry reads are padded, and their
- * bounds are checked once a block; an address is chosen without a branch.
+ * The default memory codec's decoder. Columns that are read without a check are followed by enough
+ * memory for one block, and their bounds are checked after each.
  */
 #include "format/memory/fast.h"
 
@@ -8,16 +8,36 @@
 
 #include <zstd.h>
 
-#define BLOCK_ENTRIES 512
 #define PADDING ((size_t)(BLOCK_ENTRIES + 1) * 8)
+#define NEVER SIZE_MAX
 
+struct site {
+    uint64_t pc;
+    uint64_t step;
+    uint64_t offset;
+    uint32_t shape;
+    int16_t stride;
+    uint8_t anchor;
+    uint8_t has_value;
+};
+
+/* Everything above `sites` starts each part as zero. */
 struct decoder {
-    struct model *model;
-    uint8_t *memory[COLUMN_COUNT];
     struct nt_bytes columns[COLUMN_COUNT];
-    struct site *site;
     uint64_t cycle;
-    bool failed;
+    size_t site;
+    size_t site_mask;
+    size_t after_miss;
+    size_t next_rule; /* these two are entries' numbers */
+    size_t next_frame;
+    uint32_t frame_distance;
+    bool has_frames;
+    uint16_t path[BLOCK_ENTRIES];
+    uint64_t corrections[BLOCK_ENTRIES];
+    uint64_t history[MAX_ANCHOR + BLOCK_ENTRIES];
+    uint32_t frames[1U << FRAME_BITS];
+    _Alignas(64) struct site sites[MAX_SITES];
+    struct value_model values;
 };
 
 static inline uint64_t take_correction(const uint8_t **at, unsigned token)
@@ -25,158 +45,231 @@ static inline uint64_t take_correction(const uint8_t **at, unsigned token)
     static const uint64_t masks[8] = {0,          0xff,         0xffff,         0xffffff,
                                       0xffffffff, 0xffffffffff, 0xffffffffffff, UINT64_MAX};
     static const uint8_t sizes[8] = {0, 1, 2, 3, 4, 5, 6, 8};
-    unsigned length = token >> LENGTH_SHIFT & 7;
     uint64_t bytes;
     memcpy(&bytes, *at, sizeof bytes);
-    *at += sizes[length];
-    return (uint64_t)nt_unzigzag(bytes & masks[length]);
+    *at += sizes[token >> LENGTH_SHIFT];
+    return (uint64_t)nt_unzigzag(bytes & masks[token >> LENGTH_SHIFT]);
 }
 
-static __attribute__((noinline)) struct site *take_jump(struct decoder *decoder, struct site *from)
+/* The entry of a column's next event, which is at or after `from`. */
+static size_t take_run(struct nt_bytes *runs, size_t from)
 {
-    struct model *model = decoder->model;
-    uint64_t number = nt_bytes_varint(&decoder->columns[COLUMN_JUMPS]);
-    if (number >= model->site_count) {
-        decoder->failed = true;
-        return from;
+    return nt_bytes_left(runs) ? from + (uint32_t)nt_bytes_varint(runs) : NEVER;
+}
+
+static bool take_sites(struct decoder *decoder)
+{
+    struct nt_bytes *columns = decoder->columns;
+    size_t count = nt_bytes_left(&columns[COLUMN_ANCHORS]);
+    if (count >= MAX_SITES)
+        return false;
+    uint64_t pc = 0;
+    for (size_t number = 1; number <= count; number++) {
+        unsigned anchor = *columns[COLUMN_ANCHORS].at++;
+        struct site *site = &decoder->sites[number];
+        pc += (uint64_t)nt_bytes_signed(&columns[COLUMN_PCS]);
+        *site = (struct site){.pc = pc,
+                              .step = nt_bytes_varint(&columns[COLUMN_SHAPES]),
+                              .anchor = anchor & MAX_ANCHOR,
+                              .has_value = anchor >> 4 & 1};
+        site->shape = nt_bytes_u32(&columns[COLUMN_SHAPES]);
+        if (site->has_value)
+            decoder->values.sites[number] = (struct site_values){0};
     }
-    if (number == 0) {
-        struct nt_site_key key;
-        key.pc = from->key.pc + (uint64_t)nt_bytes_signed(&decoder->columns[COLUMN_PCS]);
-        key.step = nt_bytes_varint(&decoder->columns[COLUMN_SHAPES]);
-        uint64_t shape = nt_bytes_varint(&decoder->columns[COLUMN_SHAPES]);
-        key.shape = (uint32_t)(shape >> 1);
-        key.has_value = shape & 1;
-        number = add_site(model, &key);
-    }
-    link_site(model, from, (uint32_t)number);
-    return &model->sites[number];
+    /* A damaged path then leads only to sites that are all zeroes. */
+    while (decoder->site_mask < count)
+        decoder->site_mask = decoder->site_mask * 2 + 1;
+    memset(decoder->sites + count + 1, 0, (decoder->site_mask - count) * sizeof(struct site));
+    return true;
 }
 
-static __attribute__((noinline)) void take_frame(struct decoder *decoder, uint64_t address)
+static void take_misses(struct decoder *decoder, size_t first, size_t count)
 {
-    struct model *model = decoder->model;
-    model->frame_distance += (uint32_t)nt_bytes_signed(&decoder->columns[COLUMN_FRAMES]);
-    *frame_slot(model, address) = (uint32_t)(address >> NT_PAGE_SHIFT) + model->frame_distance;
-}
-
-static inline uint64_t take_value(struct decoder *decoder, struct site_values *values,
-                                  uint64_t address, uint64_t previous_address)
-{
-    uint64_t bases[VALUE_BASES];
-    predict_value(decoder->model, values, address, previous_address, bases);
-    unsigned token = *decoder->columns[COLUMN_VALUE_TOKENS].at++;
-    uint64_t value = bases[token % VALUE_BASES] +
-                     take_correction(&decoder->columns[COLUMN_VALUE_CORRECTIONS].at, token);
-    learn_value(decoder->model, values, address, value);
-    return value;
-}
-
-static inline __attribute__((always_inline)) void
-decode_block(struct decoder *decoder, uint8_t *entries, size_t first, size_t end, bool valued)
-{
-    const size_t entry_size = valued ? sizeof(struct nt_valued_access) : sizeof(struct nt_access);
-    struct model *model = decoder->model;
-    struct site *site = decoder->site;
-    uint64_t cycle = decoder->cycle;
-    const uint8_t *tokens = decoder->memory[COLUMN_TOKENS];
+    const uint8_t *miss = decoder->columns[COLUMN_MISSES].at;
+    const uint8_t *end = decoder->columns[COLUMN_MISSES].end;
     const uint8_t *corrections = decoder->columns[COLUMN_CORRECTIONS].at;
-    for (size_t i = first; i < end; i++) {
-        unsigned token = tokens[i];
-        if (NT_LIKELY(token % 4 < SUCCESSORS))
-            site = &model->sites[site->next[token % 4]];
-        else
-            site = take_jump(decoder, site);
-
-        unsigned base = token >> BASE_SHIFT & 3;
-        if (NT_UNLIKELY(base == BASE_NEW_ANCHOR)) {
-            site->anchor = nt_bytes_u8(&decoder->columns[COLUMN_ANCHORS]);
-            site->offset = 0;
-            base = BASE_ANCHOR;
-        }
-        uint64_t anchor = model->history[(uint8_t)(i - site->anchor)];
-        uint64_t own = site->last + (site->stride & (0 - (uint64_t)(base & BASE_STRIDE)));
-        uint64_t anchored = anchor + site->offset;
-        __asm__("" : "+r"(own), "+r"(anchored)); /* both are computed, so a move can choose */
-        uint64_t address = base == BASE_ANCHOR ? anchored : own;
-        address += take_correction(&corrections, token);
-        site->offset = address - anchor;
-        site->stride = address - site->last;
-        site->last = model->history[(uint8_t)i] = address;
-
-        if (NT_UNLIKELY(token & TOKEN_NEW_FRAME))
-            take_frame(decoder, address);
-        struct nt_access *entry = (void *)(entries + i * entry_size);
-        __builtin_prefetch((uint8_t *)entry + 1024, 1);
-        cycle += site->key.step;
-        nt_entry_fill(entry, &site->key, cycle, address, *frame_slot(model, address));
-        if (valued)
-            ((struct nt_valued_access *)entry)->value =
-                site->key.has_value ? take_value(decoder, &model->values[site - model->sites],
-                                                 address, model->history[(uint8_t)(i - 1)])
-                                    : 0;
-    }
+    memset(decoder->corrections, 0, sizeof decoder->corrections);
+    size_t after = decoder->after_miss - first; /* may wrap, but not once a run is added */
+    for (size_t at; miss < end && (at = after + *miss % MAX_RUN) < count; after = at + 1)
+        decoder->corrections[at] = take_correction(&corrections, *miss++);
+    decoder->after_miss = after + first;
+    decoder->columns[COLUMN_MISSES].at = miss;
     decoder->columns[COLUMN_CORRECTIONS].at = corrections;
-    decoder->site = site;
+}
+
+static inline __attribute__((always_inline)) void fill_entries(struct decoder *decoder,
+                                                               uint8_t *entries, size_t entry_size,
+                                                               size_t from, size_t to)
+{
+    uint64_t cycle = decoder->cycle;
+    uint64_t *history = decoder->history + MAX_ANCHOR;
+    entries += from * entry_size;
+    for (size_t i = from; i < to; i++, entries += entry_size) {
+        __builtin_prefetch(entries + 2048, 1);
+        struct site *site = &decoder->sites[decoder->path[i]];
+        uint64_t offset = site->offset + decoder->corrections[i];
+        uint64_t address = *(history + i - site->anchor) + offset;
+        site->offset = offset + (uint64_t)site->stride;
+        history[i] = address;
+        cycle += site->step;
+        struct nt_site_key key = {.pc = site->pc, .shape = site->shape};
+        nt_entry_fill((void *)entries, &key, cycle, address, 0);
+    }
     decoder->cycle = cycle;
 }
 
-static bool decode_entries(struct decoder *decoder, void *entries, size_t count, bool valued)
+static void take_rule(struct decoder *decoder, size_t index)
 {
-    if (!nt_bytes_take(&decoder->columns[COLUMN_TOKENS], count))
+    struct site *site = &decoder->sites[decoder->path[index]];
+    const uint64_t *now = decoder->history + MAX_ANCHOR + index;
+    uint64_t rule = nt_bytes_varint(&decoder->columns[COLUMN_RULES]);
+    site->anchor = rule & MAX_ANCHOR;
+    site->stride = (int16_t)nt_unzigzag(rule / (MAX_ANCHOR + 1));
+    site->offset = *now - (site->anchor ? *(now - site->anchor) : 0) + (uint64_t)site->stride;
+    decoder->next_rule = take_run(&decoder->columns[COLUMN_RULE_RUNS], decoder->next_rule + 1);
+}
+
+static void decode_addresses(struct decoder *decoder, uint8_t *entries, size_t entry_size,
+                             size_t first, size_t count)
+{
+    const uint8_t *path = nt_bytes_take(&decoder->columns[COLUMN_PATH], 2 * count);
+    size_t site = decoder->site;
+    size_t mask = decoder->site_mask;
+    for (size_t i = 0; i < count; i++) {
+        uint16_t change;
+        memcpy(&change, path + 2 * i, sizeof change);
+        site += change;
+        decoder->path[i] = (uint16_t)(site & mask);
+    }
+    decoder->site = site;
+    /* A site with no anchor reads its own entry's place, and must find 0. */
+    memcpy(decoder->history, decoder->history + BLOCK_ENTRIES, MAX_ANCHOR * sizeof(uint64_t));
+    memset(decoder->history + MAX_ANCHOR, 0, BLOCK_ENTRIES * sizeof(uint64_t));
+    for (size_t from = 0, to; from < count; from = to) {
+        bool has_rule = decoder->next_rule - first < count;
+        to = has_rule ? decoder->next_rule - first + 1 : count;
+        fill_entries(decoder, entries, entry_size, from, to);
+        if (has_rule)
+            take_rule(decoder, to - 1);
+    }
+}
+
+static void decode_frames(struct decoder *decoder, uint8_t *entries, size_t entry_size,
+                          size_t first, size_t count)
+{
+    const uint64_t *history = decoder->history + MAX_ANCHOR;
+    for (size_t i = 0; i < count;) {
+        for (size_t end = NT_MIN(decoder->next_frame - first, count); i < end; i++)
+            ((struct nt_access *)(entries + i * entry_size))->frame =
+                decoder->frames[frame_slot(history[i])];
+        if (i == count)
+            break;
+        decoder->frame_distance += (uint32_t)nt_bytes_signed(&decoder->columns[COLUMN_FRAMES]);
+        decoder->frames[frame_slot(history[i])] =
+            (uint32_t)(history[i] >> NT_PAGE_SHIFT) + decoder->frame_distance;
+        decoder->next_frame = take_run(&decoder->columns[COLUMN_FRAME_RUNS], first + i + 1);
+    }
+}
+
+static void decode_values(struct decoder *decoder, struct nt_valued_access *entries, size_t count)
+{
+    const uint64_t *now = decoder->history + MAX_ANCHOR;
+    uint16_t valued[BLOCK_ENTRIES];
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++) {
+        entries[i].value = 0;
+        valued[found] = (uint16_t)i;
+        found += decoder->sites[decoder->path[i]].has_value;
+    }
+    for (size_t next = 0; next < found; next++) {
+        size_t i = valued[next];
+        struct site_values *values = &decoder->values.sites[decoder->path[i]];
+        uint64_t bases[VALUE_BASES];
+        predict_value(&decoder->values, values, now[i], *(now + i - 1), bases);
+        unsigned token = *decoder->columns[COLUMN_VALUE_TOKENS].at++;
+        entries[i].value = bases[token % VALUE_BASES] +
+                           take_correction(&decoder->columns[COLUMN_VALUE_CORRECTIONS].at, token);
+        learn_value(&decoder->values, values, now[i], entries[i].value);
+    }
+}
+
+static bool decode_entries(struct decoder *decoder, uint8_t *entries, size_t count, bool valued)
+{
+    size_t entry_size = entry_size_of(valued);
+    if (nt_bytes_left(&decoder->columns[COLUMN_PATH]) != 2 * count || !take_sites(decoder))
         return false;
+    if (valued)
+        memset(&decoder->values, 0, offsetof(struct value_model, sites));
+    decoder->next_rule = take_run(&decoder->columns[COLUMN_RULE_RUNS], 0);
+    decoder->next_frame = take_run(&decoder->columns[COLUMN_FRAME_RUNS], 0);
+    decoder->has_frames = decoder->next_frame != NEVER;
     for (size_t first = 0; first < count; first += BLOCK_ENTRIES) {
-        size_t end = NT_MIN(first + BLOCK_ENTRIES, count);
+        size_t block = NT_MIN(count - first, BLOCK_ENTRIES);
+        uint8_t *start = entries + first * entry_size;
+        take_misses(decoder, first, block);
+        decode_addresses(decoder, start, entry_size, first, block);
+        if (decoder->has_frames)
+            decode_frames(decoder, start, entry_size, first, block);
         if (valued)
-            decode_block(decoder, entries, first, end, true);
-        else
-            decode_block(decoder, entries, first, end, false);
+            decode_values(decoder, (void *)start, block);
         for (size_t i = 0; i < COLUMN_COUNT; i++) {
             const struct nt_bytes *column = &decoder->columns[i];
             if (column->failed || column->at > column->end ||
-                (end == count && column->at != column->end))
+                (first + block == count && column->at != column->end))
                 return false;
         }
     }
-    return !decoder->failed;
+    return true;
 }
 
-static bool take_column(struct decoder *decoder, enum column column, ZSTD_DCtx *zstd,
-                        struct nt_bytes *in, size_t count, struct nt_error *error)
+static bool take_column(ZSTD_DCtx *zstd, struct nt_bytes *in, uint8_t *memory, size_t size)
 {
-    uint64_t size = nt_bytes_varint(in);
-    if (in->failed || size > count * column_limits[column])
-        return nt_memory_damaged(error);
-    uint8_t *memory = decoder->memory[column] = nt_malloc(size + PADDING);
-    if (!memory)
-        return nt_fail_memory(error);
-    memset(memory + size, 0, PADDING);
-    decoder->columns[column] = nt_bytes_over(memory, size);
-    if (size == 0)
-        return true;
     size_t stored = ZSTD_findFrameCompressedSize(in->at, nt_bytes_left(in));
     const uint8_t *frame = ZSTD_isError(stored) ? NULL : nt_bytes_take(in, stored);
-    return (frame && ZSTD_decompressDCtx(zstd, memory, size, frame, stored) == size) ||
-           nt_memory_damaged(error);
+    return frame && ZSTD_decompressDCtx(zstd, memory, size, frame, stored) == size;
+}
+
+static bool decode_part(ZSTD_DCtx *zstd, struct nt_bytes *in, uint8_t *entries, size_t count,
+                        bool valued, struct nt_error *error)
+{
+    uint64_t sizes[COLUMN_COUNT];
+    size_t total = 0;
+    for (size_t i = 0; i < COLUMN_COUNT; i++) {
+        sizes[i] = nt_bytes_varint(in);
+        if (in->failed || sizes[i] > count * column_limits[i])
+            return nt_memory_damaged(error);
+        total += sizes[i];
+    }
+    void *memory = nt_malloc(63 + sizeof(struct decoder) + total + PADDING);
+    if (!memory)
+        return nt_fail_memory(error);
+    struct decoder *decoder = line_aligned(memory);
+    memset(decoder, 0, offsetof(struct decoder, sites) + sizeof(struct site));
+    uint8_t *at = (uint8_t *)(decoder + 1);
+    memset(at + total, 0, PADDING);
+    bool ok = true;
+    for (size_t i = 0; ok && i < COLUMN_COUNT; at += sizes[i++]) {
+        decoder->columns[i] = nt_bytes_over(at, sizes[i]);
+        ok = sizes[i] == 0 || take_column(zstd, in, at, sizes[i]);
+    }
+    ok = ok && decode_entries(decoder, entries, count, valued);
+    free(memory);
+    return ok || nt_memory_damaged(error);
 }
 
 bool nt_memory_fast_decode(struct nt_bytes *in, void *entries, size_t count, bool valued,
                            struct nt_error *error)
 {
-    struct decoder decoder = {0};
-    void *memory = nt_malloc(sizeof(struct model) + 63);
     ZSTD_DCtx *zstd = ZSTD_createDCtx();
-    bool ok = (memory && zstd) || nt_fail_memory(error);
-    for (size_t i = 0; ok && i < COLUMN_COUNT; i++)
-        ok = take_column(&decoder, i, zstd, in, count, error);
-    if (ok) {
-        decoder.model = start_model(memory);
-        decoder.site = decoder.model->sites;
-        ok = decode_entries(&decoder, entries, count, valued) || nt_memory_damaged(error);
+    bool ok = zstd || nt_fail_memory(error);
+    for (size_t done = 0; ok && done < count;) {
+        uint64_t part = nt_bytes_varint(in);
+        ok = part - 1 < count - done
+                 ? decode_part(zstd, in, (uint8_t *)entries + done * entry_size_of(valued), part,
+                               valued, error)
+                 : nt_memory_damaged(error);
+        done += part;
     }
-    for (size_t i = 0; i < COLUMN_COUNT; i++)
-        free(decoder.memory[i]);
     ZSTD_freeDCtx(zstd);
-    free(memory);
     return ok;
 }

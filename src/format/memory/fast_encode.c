@@ -1,21 +1,51 @@
-/* The default memory codec's encoder. */
+/* The default memory codec's encoder. How it chooses rules is no part of the format. */
 #include "format/memory/fast.h"
 
 #include "base/alloc.h"
 
 #include <zstd.h>
 
-#define BLOCK_ENTRIES 4096 /* room in the columns is made for so many at once */
-#define ANCHOR_SEARCH 12
+#define SLOT_BITS 17
+#define MAX_PROBES 32
+#define HISTORY 16384 /* a multiple of BLOCK_ENTRIES */
+#define ANCHOR_SEARCH 8
 #define ZSTD_LEVEL 3
+
+struct site {
+    struct nt_site_key key;
+    uint64_t offset; /* from the anchor's address, or with no anchor from 0 */
+    uint64_t last;
+    uint64_t last_move; /* at the latest miss */
+    uint32_t seen_at;   /* the latest entry's number */
+    uint32_t missed_at;
+    int16_t stride;
+    uint8_t anchor; /* so many entries back; 0 for none */
+    uint8_t misses; /* in a row */
+    bool fresh;
+};
+
+/* Everything above `sites` starts each part as zero. */
+struct model {
+    uint64_t cycle;
+    uint64_t last_pc; /* of the latest new site */
+    uint32_t site_count;
+    uint32_t frame_distance; /* of the latest frame that was missed, from its page */
+    uint32_t after_miss;     /* these three are entries' numbers */
+    uint32_t after_rule;
+    uint32_t after_frame;
+    uint16_t site;
+    uint16_t path[BLOCK_ENTRIES];
+    uint16_t slots[1U << SLOT_BITS];
+    uint32_t frames[1U << FRAME_BITS];
+    uint64_t history[MAX_ANCHOR + HISTORY]; /* addresses; the start repeats the end */
+    _Alignas(64) struct site sites[MAX_SITES];
+    struct value_model values;
+};
 
 struct encoder {
     struct model *model;
-    struct nt_site_index *index;
     struct nt_buffer columns[COLUMN_COUNT];
     uint8_t *at[COLUMN_COUNT];
-    struct site *site;
-    uint64_t cycle;
 };
 
 static inline unsigned length_of(uint64_t correction)
@@ -28,7 +58,7 @@ static inline unsigned put_correction(uint8_t **at, uint64_t correction)
 {
     unsigned length = length_of(correction);
     memcpy(*at, &correction, sizeof correction);
-    *at += length_bytes(length);
+    *at += length + (length == 7);
     return length << LENGTH_SHIFT;
 }
 
@@ -37,176 +67,263 @@ static inline void put_varint(struct encoder *encoder, enum column column, uint6
     encoder->at[column] = nt_varint_encode(encoder->at[column], value);
 }
 
-static uint32_t define_site(struct encoder *encoder, const struct site *from,
-                            const struct nt_site_key *key)
+static inline uint32_t first_slot(const struct nt_site_key *key)
 {
-    put_varint(encoder, COLUMN_PCS, nt_zigzag((int64_t)(key->pc - from->key.pc)));
-    put_varint(encoder, COLUMN_SHAPES, key->step);
-    put_varint(encoder, COLUMN_SHAPES, (uint64_t)key->shape << 1 | key->has_value);
-    uint32_t number = add_site(encoder->model, key);
-    if (number == 1)
-        memset(encoder->index->first, 0, sizeof encoder->index->first);
-    nt_site_add(encoder->index, key, number);
-    return number;
+    uint64_t mixed = key->pc + (key->step << 20) + ((uint64_t)key->shape << 32);
+    return (uint32_t)(mixed * 0x9e3779b97f4a7c15U >> (64 - SLOT_BITS));
 }
 
-/* For an entry that is not at the first or second successor. Returns the token's bits. */
-static __attribute__((noinline)) unsigned find_site(struct encoder *encoder, struct site *from,
+/* A site that lies too far from its slot is defined again, which is harmless. */
+static __attribute__((noinline)) uint16_t find_site(struct encoder *encoder,
                                                     const struct nt_access *entry, uint64_t cycle,
                                                     bool valued)
 {
     struct model *model = encoder->model;
     struct nt_site_key key = nt_site_key_of(entry, cycle, valued);
-    uint32_t number = nt_site_find(encoder->index, model->sites, sizeof(struct site), &key);
-    unsigned slot = 2;
-    if (number == 0 || number != from->next[slot]) {
-        put_varint(encoder, COLUMN_JUMPS, number);
-        number = number ? number : define_site(encoder, from, &key);
-        link_site(model, from, number);
-        slot = SUCCESSORS;
+    uint32_t first = first_slot(&key);
+    uint16_t *slot = &model->slots[first];
+    for (unsigned probes = 1; *slot != 0 && probes < MAX_PROBES; probes++) {
+        if (nt_site_key_equal(&model->sites[*slot].key, &key))
+            return *slot;
+        slot = &model->slots[(first + probes) % NT_COUNT(model->slots)];
     }
-    encoder->site = &model->sites[number];
-    return slot;
-}
-
-/* For an address that no base gives exactly. */
-static inline unsigned correct_address(struct encoder *encoder, struct site *site, size_t number,
-                                       uint64_t address)
-{
-    const uint64_t *history = encoder->model->history;
-    uint64_t correction = nt_zigzag((int64_t)(address - site->last));
-    unsigned base = BASE_LAST;
-    if (correction > UINT16_MAX) {
-        /* The low byte carries the distance through the search for the least. */
-        uint64_t nearest = UINT64_MAX;
-        for (unsigned back = 1; back <= ANCHOR_SEARCH; back++) {
-            uint64_t gap = nt_zigzag((int64_t)(address - history[(uint8_t)(number - back)]));
-            gap = gap << 8 | back;
-            nearest = NT_MIN(nearest, gap);
-        }
-        if (nearest < correction || site->anchor == 0) {
-            site->anchor = (uint8_t)nearest;
-            *encoder->at[COLUMN_ANCHORS]++ = site->anchor;
-            correction = nt_zigzag((int64_t)(address - history[(uint8_t)(number - site->anchor)]));
-            base = BASE_NEW_ANCHOR;
-        }
-    }
-    return base << BASE_SHIFT | put_correction(&encoder->at[COLUMN_CORRECTIONS], correction);
-}
-
-static inline void encode_value(struct encoder *encoder, struct site_values *values,
-                                uint64_t address, uint64_t previous_address, uint64_t value)
-{
-    uint64_t bases[VALUE_BASES];
-    unsigned token = VALUE_LAST;
-    if (value != values->last) {
-        predict_value(encoder->model, values, address, previous_address, bases);
-        while (token < VALUE_BASES && bases[token] != value)
-            token++;
-    }
-    if (token == VALUE_BASES) {
-        static const uint8_t near[] = {VALUE_LAST, VALUE_HERE, VALUE_ZERO, VALUE_ADDRESS};
-        uint64_t least = 0;
-        for (size_t i = 0; i < NT_COUNT(near); i++) {
-            uint64_t correction = nt_zigzag((int64_t)(value - bases[near[i]]));
-            if (i == 0 || length_of(correction) < length_of(least)) {
-                least = correction;
-                token = near[i];
-            }
-        }
-        token |= put_correction(&encoder->at[COLUMN_VALUE_CORRECTIONS], least);
-    }
-    *encoder->at[COLUMN_VALUE_TOKENS]++ = (uint8_t)token;
-    learn_value(encoder->model, values, address, value);
-}
-
-static __attribute__((noinline)) void put_frame(struct encoder *encoder,
-                                                const struct nt_access *entry)
-{
-    struct model *model = encoder->model;
-    uint32_t distance = entry->frame - (uint32_t)(entry->address >> NT_PAGE_SHIFT);
-    put_varint(encoder, COLUMN_FRAMES, nt_zigzag((int32_t)(distance - model->frame_distance)));
-    model->frame_distance = distance;
-    *frame_slot(model, entry->address) = entry->frame;
+    put_varint(encoder, COLUMN_PCS, nt_zigzag((int64_t)(key.pc - model->last_pc)));
+    put_varint(encoder, COLUMN_SHAPES, key.step);
+    memcpy(encoder->at[COLUMN_SHAPES], &key.shape, sizeof key.shape);
+    encoder->at[COLUMN_SHAPES] += sizeof key.shape;
+    model->last_pc = key.pc;
+    *slot = (uint16_t)++model->site_count;
+    /* An offset that cannot be right makes the first use a miss. */
+    model->sites[*slot] = (struct site){.key = key, .offset = ~entry->address, .fresh = true};
+    if (key.has_value)
+        model->values.sites[*slot] = (struct site_values){0};
+    return *slot;
 }
 
 static inline __attribute__((always_inline)) void
-encode_block(struct encoder *encoder, const uint8_t *entries, size_t first, size_t end, bool valued)
+encode_path(struct encoder *encoder, const uint8_t *entries, size_t count, bool valued)
 {
-    const size_t entry_size = valued ? sizeof(struct nt_valued_access) : sizeof(struct nt_access);
     struct model *model = encoder->model;
-    struct site *site = encoder->site;
-    uint64_t cycle = encoder->cycle;
-    uint8_t *tokens = encoder->at[COLUMN_TOKENS];
-    for (size_t i = first; i < end; i++) {
-        const struct nt_access *entry = (const void *)(entries + i * entry_size);
-        __builtin_prefetch((const uint8_t *)entry + 1024);
+    uint64_t cycle = model->cycle;
+    for (size_t i = 0; i < count; i++) {
+        const struct nt_access *entry = (const void *)(entries + i * entry_size_of(valued));
         struct nt_site_key key = nt_site_key_of(entry, cycle, valued);
-        unsigned token = 0;
-        if (NT_LIKELY(site->next[0] && nt_site_key_equal(&model->sites[site->next[0]].key, &key))) {
-            site = &model->sites[site->next[0]];
-        } else if (site->next[1] && nt_site_key_equal(&model->sites[site->next[1]].key, &key)) {
-            site = &model->sites[site->next[1]];
-            token = 1;
-        } else {
-            token = find_site(encoder, site, entry, cycle, valued);
-            site = encoder->site;
-        }
+        uint16_t number = model->slots[first_slot(&key)];
+        const struct nt_site_key *known = &model->sites[number].key;
+        if (NT_UNLIKELY(known->pc != key.pc) || NT_UNLIKELY(known->step != key.step) ||
+            NT_UNLIKELY(known->shape != key.shape) || NT_UNLIKELY(number == 0) ||
+            NT_UNLIKELY(valued && known->has_value != key.has_value))
+            number = find_site(encoder, entry, cycle, valued);
+        model->path[i] = number;
         cycle = entry->cycle;
-
-        uint64_t address = entry->address;
-        uint64_t offset = address - model->history[(uint8_t)(i - site->anchor)];
-        uint64_t stride = address - site->last;
-        unsigned base = stride == 0 ? BASE_LAST : BASE_NEW_ANCHOR;
-        base = stride == site->stride ? BASE_STRIDE : base;
-        base = offset == site->offset ? BASE_ANCHOR : base;
-        if (NT_LIKELY(base != BASE_NEW_ANCHOR)) {
-            token |= base << BASE_SHIFT;
-        } else {
-            token |= correct_address(encoder, site, i, address);
-            offset = address - model->history[(uint8_t)(i - site->anchor)];
-        }
-        site->offset = offset;
-        site->stride = stride;
-        site->last = model->history[(uint8_t)i] = address;
-
-        if (NT_UNLIKELY(*frame_slot(model, address) != entry->frame)) {
-            put_frame(encoder, entry);
-            token |= TOKEN_NEW_FRAME;
-        }
-        *tokens++ = (uint8_t)token;
-        if (valued && key.has_value)
-            encode_value(encoder, &model->values[site - model->sites], address,
-                         model->history[(uint8_t)(i - 1)], nt_entry_value(entry));
     }
-    encoder->at[COLUMN_TOKENS] = tokens;
-    encoder->site = site;
-    encoder->cycle = cycle;
+    model->cycle = cycle;
+    uint8_t *path = encoder->at[COLUMN_PATH];
+    uint16_t last = model->site;
+    for (size_t i = 0; i < count; i++) {
+        uint16_t change = (uint16_t)(model->path[i] - last);
+        memcpy(path + 2 * i, &change, sizeof change);
+        last = model->path[i];
+    }
+    model->site = last;
+    encoder->at[COLUMN_PATH] += 2 * count;
 }
 
-static bool fill_columns(struct encoder *encoder, const void *entries, size_t count, bool valued)
+/* Fills the gap up to entry `number` with misses that correct nothing. */
+static inline unsigned put_run(struct encoder *encoder, uint32_t number)
 {
-    for (size_t first = 0; first < count; first += BLOCK_ENTRIES) {
-        for (size_t i = 0; i < COLUMN_COUNT; i++) {
-            struct nt_buffer *column = &encoder->columns[i];
-            if (!nt_buffer_reserve(column, (size_t)column_limits[i] * BLOCK_ENTRIES))
-                return false;
-            encoder->at[i] = column->data + column->size;
-        }
-        size_t end = NT_MIN(first + BLOCK_ENTRIES, count);
-        if (valued)
-            encode_block(encoder, entries, first, end, true);
-        else
-            encode_block(encoder, entries, first, end, false);
-        for (size_t i = 0; i < COLUMN_COUNT; i++)
-            encoder->columns[i].size = (size_t)(encoder->at[i] - encoder->columns[i].data);
+    uint32_t run = number - encoder->model->after_miss;
+    for (; run >= MAX_RUN; run -= MAX_RUN)
+        *encoder->at[COLUMN_MISSES]++ = MAX_RUN - 1;
+    encoder->model->after_miss = number + 1;
+    return run;
+}
+
+static inline void put_miss(struct encoder *encoder, uint32_t number, uint64_t correction)
+{
+    unsigned run = put_run(encoder, number);
+    *encoder->at[COLUMN_MISSES]++ =
+        (uint8_t)(run | put_correction(&encoder->at[COLUMN_CORRECTIONS],
+                                       nt_zigzag((int64_t)correction)));
+}
+
+static unsigned nearest_anchor(const uint64_t *now, uint64_t address)
+{
+    uint64_t nearest = UINT64_MAX; /* the low byte carries the anchor through the search */
+    for (unsigned anchor = 1; anchor <= MAX_ANCHOR; anchor++) {
+        uint64_t gap = nt_zigzag((int64_t)(address - *(now - anchor))) << 8 | anchor;
+        nearest = NT_MIN(nearest, gap);
     }
+    return nearest & 0xff;
+}
+
+/* The nearest earlier entry whose address has moved as the site's has. 0 if none. */
+static unsigned moving_anchor(const struct model *model, const struct site *site, uint32_t number,
+                              const uint64_t *now, uint64_t move)
+{
+    if (number - site->seen_at >= HISTORY - MAX_ANCHOR)
+        return 0;
+    const uint64_t *then = &model->history[MAX_ANCHOR + site->seen_at % HISTORY];
+    for (unsigned anchor = 1; anchor <= ANCHOR_SEARCH; anchor++) {
+        if (*(now - anchor) - *(then - anchor) == move)
+            return anchor;
+    }
+    return 0;
+}
+
+/* The rule applies from the site's next entry on. */
+static void put_rule(struct encoder *encoder, struct site *site, uint32_t number, unsigned anchor,
+                     int16_t stride)
+{
+    if (anchor == site->anchor && stride == site->stride)
+        return;
+    put_varint(encoder, COLUMN_RULE_RUNS, number - encoder->model->after_rule);
+    encoder->model->after_rule = number + 1;
+    put_varint(encoder, COLUMN_RULES, anchor ? anchor : nt_zigzag(stride) * (MAX_ANCHOR + 1));
+    site->anchor = (uint8_t)anchor;
+    site->stride = stride;
+}
+
+static __attribute__((noinline)) void encode_miss(struct encoder *encoder, struct site *site,
+                                                  uint32_t number, const uint64_t *now,
+                                                  uint64_t address, uint64_t correction)
+{
+    if (site->fresh) {
+        site->fresh = false;
+        unsigned anchor = nearest_anchor(now, address);
+        correction = address - *(now - anchor);
+        site->anchor = (uint8_t)anchor;
+        *encoder->at[COLUMN_ANCHORS]++ = (uint8_t)(anchor | site->key.has_value << 4);
+        put_miss(encoder, number, correction);
+        return;
+    }
+    put_miss(encoder, number, correction);
+    uint64_t move = address - site->last;
+    unsigned misses = site->missed_at == site->seen_at ? site->misses + 1U : 1;
+    bool steady = misses > 1 && move == site->last_move && move + 16384 < 32768;
+    site->misses = (uint8_t)(misses == 32 ? 16 : misses);
+    site->missed_at = number;
+    site->last_move = move;
+    unsigned anchor = 0;
+    if (move != 0 && (misses & (misses - 1)) == 0)
+        anchor = moving_anchor(encoder->model, site, number, now, move);
+    if (anchor != 0 && (misses > 1 || site->stride == 0))
+        put_rule(encoder, site, number, anchor, 0);
+    else if (steady)
+        put_rule(encoder, site, number, 0, (int16_t)move);
+    else if ((site->anchor && move == 0) ||
+             (misses > 2 && nt_zigzag((int64_t)move) < nt_zigzag((int64_t)correction) / 2))
+        put_rule(encoder, site, number, 0, 0);
+}
+
+static void encode_addresses(struct encoder *encoder, const uint8_t *entries, size_t entry_size,
+                             uint32_t first, size_t count, uint64_t *now)
+{
+    struct model *model = encoder->model;
+    for (size_t i = 0; i < count; i++, now++, entries += entry_size) {
+        __builtin_prefetch(entries + BLOCK_ENTRIES * entry_size, 0, 2);
+        struct site *site = &model->sites[model->path[i]];
+        uint64_t address = ((const struct nt_access *)entries)->address;
+        *now = 0; /* what a site with no anchor reads */
+        uint64_t offset = address - *(now - site->anchor);
+        if (NT_UNLIKELY(offset != site->offset)) {
+            encode_miss(encoder, site, first + (uint32_t)i, now, address, offset - site->offset);
+            offset = address - *(now - site->anchor);
+        }
+        site->offset = offset + (uint64_t)site->stride;
+        site->seen_at = first + (uint32_t)i;
+        site->last = *now = address;
+    }
+}
+
+static void encode_frames(struct encoder *encoder, const uint8_t *entries, size_t entry_size,
+                          uint32_t first, size_t count)
+{
+    struct model *model = encoder->model;
+    for (size_t i = 0; i < count; i++, entries += entry_size) {
+        const struct nt_access *entry = (const void *)entries;
+        uint32_t *slot = &model->frames[frame_slot(entry->address)];
+        if (NT_LIKELY(*slot == entry->frame))
+            continue;
+        uint32_t distance = entry->frame - (uint32_t)(entry->address >> NT_PAGE_SHIFT);
+        put_varint(encoder, COLUMN_FRAME_RUNS, first + i - model->after_frame);
+        put_varint(encoder, COLUMN_FRAMES, nt_zigzag((int32_t)(distance - model->frame_distance)));
+        model->after_frame = first + (uint32_t)i + 1;
+        model->frame_distance = distance;
+        *slot = entry->frame;
+    }
+}
+
+static unsigned encode_new_value(struct encoder *encoder, const uint64_t bases[VALUE_BASES],
+                                 uint64_t value)
+{
+    static const uint8_t near[] = {VALUE_LAST, VALUE_HERE, VALUE_ZERO, VALUE_ADDRESS};
+    for (unsigned base = 0; base < VALUE_BASES; base++) {
+        if (bases[base] == value)
+            return base;
+    }
+    unsigned base = 0;
+    uint64_t least = 0;
+    for (size_t i = 0; i < NT_COUNT(near); i++) {
+        uint64_t correction = nt_zigzag((int64_t)(value - bases[near[i]]));
+        if (i == 0 || length_of(correction) < length_of(least)) {
+            least = correction;
+            base = near[i];
+        }
+    }
+    return base | put_correction(&encoder->at[COLUMN_VALUE_CORRECTIONS], least);
+}
+
+static void encode_values(struct encoder *encoder, const struct nt_valued_access *entries,
+                          size_t count, const uint64_t *now)
+{
+    struct model *model = encoder->model;
+    for (size_t i = 0; i < count; i++, now++) {
+        if (!model->sites[model->path[i]].key.has_value)
+            continue;
+        struct site_values *values = &model->values.sites[model->path[i]];
+        unsigned token = VALUE_LAST;
+        if (entries[i].value != values->last) {
+            uint64_t bases[VALUE_BASES];
+            predict_value(&model->values, values, *now, now[-1], bases);
+            token = encode_new_value(encoder, bases, entries[i].value);
+        }
+        *encoder->at[COLUMN_VALUE_TOKENS]++ = (uint8_t)token;
+        learn_value(&model->values, values, *now, entries[i].value);
+    }
+}
+
+static bool encode_block(struct encoder *encoder, const uint8_t *entries, uint32_t first,
+                         size_t count, bool valued)
+{
+    uint64_t *history = encoder->model->history;
+    for (size_t i = 0; i < COLUMN_COUNT; i++) {
+        struct nt_buffer *column = &encoder->columns[i];
+        if (!nt_buffer_reserve(column, (size_t)column_limits[i] * (BLOCK_ENTRIES + MAX_RUN)))
+            return false;
+        encoder->at[i] = column->data + column->size;
+    }
+    if (first % HISTORY == 0)
+        memcpy(history, history + HISTORY, MAX_ANCHOR * sizeof *history);
+    uint64_t *now = history + MAX_ANCHOR + first % HISTORY;
+    if (valued)
+        encode_path(encoder, entries, count, true);
+    else
+        encode_path(encoder, entries, count, false);
+    encode_addresses(encoder, entries, entry_size_of(valued), first, count, now);
+    for (; first + count - encoder->model->after_miss >= MAX_RUN;
+         encoder->model->after_miss += MAX_RUN)
+        *encoder->at[COLUMN_MISSES]++ = MAX_RUN - 1;
+    encode_frames(encoder, entries, entry_size_of(valued), first, count);
+    if (valued)
+        encode_values(encoder, (const void *)entries, count, now);
+    for (size_t i = 0; i < COLUMN_COUNT; i++)
+        encoder->columns[i].size = (size_t)(encoder->at[i] - encoder->columns[i].data);
     return true;
 }
 
 static bool put_column(ZSTD_CCtx *zstd, const struct nt_buffer *column, struct nt_buffer *out)
 {
-    nt_buffer_put_varint(out, column->size);
     size_t room = ZSTD_compressBound(column->size);
     if (column->size == 0)
         return true;
@@ -220,26 +337,49 @@ static bool put_column(ZSTD_CCtx *zstd, const struct nt_buffer *column, struct n
     return true;
 }
 
+/* Takes as many entries as its sites allow, and returns how many; 0 if memory ran out. */
+static size_t encode_part(struct encoder *encoder, ZSTD_CCtx *zstd, const uint8_t *entries,
+                          size_t count, bool valued, struct nt_buffer *out)
+{
+    struct model *model = encoder->model;
+    memset(model, 0, offsetof(struct model, sites) + sizeof(struct site));
+    if (valued)
+        memset(&model->values, 0, offsetof(struct value_model, sites));
+    size_t done = 0;
+    while (done < count && model->site_count + BLOCK_ENTRIES < MAX_SITES) {
+        size_t block = NT_MIN(count - done, BLOCK_ENTRIES);
+        if (!encode_block(encoder, entries + done * entry_size_of(valued), (uint32_t)done, block,
+                          valued))
+            return 0;
+        done += block;
+    }
+    nt_buffer_put_varint(out, done);
+    for (size_t i = 0; i < COLUMN_COUNT; i++)
+        nt_buffer_put_varint(out, encoder->columns[i].size);
+    for (size_t i = 0; i < COLUMN_COUNT; i++) {
+        if (!put_column(zstd, &encoder->columns[i], out))
+            return 0;
+        nt_buffer_clear(&encoder->columns[i]);
+    }
+    return done;
+}
+
 bool nt_memory_fast_encode(const void *entries, size_t count, bool valued, struct nt_buffer *out,
                            struct nt_error *error)
 {
     void *memory = nt_malloc(sizeof(struct model) + 63);
-    struct encoder encoder = {.index = nt_malloc(sizeof *encoder.index)};
+    struct encoder encoder = {.model = memory ? line_aligned(memory) : NULL};
     ZSTD_CCtx *zstd = ZSTD_createCCtx();
-    bool ok = memory && encoder.index && zstd;
-    if (ok) {
-        encoder.model = start_model(memory);
-        encoder.site = encoder.model->sites;
-        memset(encoder.index->first, 0, sizeof encoder.index->first);
-        ok = nt_buffer_reserve(&encoder.columns[COLUMN_TOKENS], count + BLOCK_ENTRIES) &&
-             fill_columns(&encoder, entries, count, valued);
+    bool ok = memory && zstd &&
+              nt_buffer_reserve(&encoder.columns[COLUMN_PATH], 2 * (count + 2 * BLOCK_ENTRIES));
+    for (size_t done = 0, taken = 0; ok && done < count; done += taken) {
+        taken = encode_part(&encoder, zstd, (const uint8_t *)entries + done * entry_size_of(valued),
+                            count - done, valued, out);
+        ok = taken != 0;
     }
-    for (size_t i = 0; i < COLUMN_COUNT; i++) {
-        ok = ok && put_column(zstd, &encoder.columns[i], out);
+    for (size_t i = 0; i < COLUMN_COUNT; i++)
         nt_buffer_free(&encoder.columns[i]);
-    }
     ZSTD_freeCCtx(zstd);
-    free(encoder.index);
     free(memory);
     return ok || nt_fail_memory(error);
 }
