@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "format/metadata.h"
+#include "format/schema.h"
 #include "store/piece.h"
 #include "store/reader.h"
 
@@ -33,13 +34,18 @@ struct nt_checkpoint {
     bool restart; /* a piece starts here after a hole, so the events before do not lead to it */
 };
 
-struct nt_typed_stream;
+struct nt_typed_stream {
+    struct nt_layout *layout;
+    struct nt_stream_facts facts;
+    uint64_t lost_entries;
+    NT_ARRAY(const struct nt_block_place *) segments; /* those that hold entries */
+};
 
 struct nt_reader {
     NT_ARRAY(struct nt_piece *) pieces;       /* in order of time */
     NT_ARRAY(struct nt_event_stream) streams; /* in the order that breaks ties */
     NT_ARRAY(struct nt_checkpoint) checkpoints;
-    NT_ARRAY(struct nt_typed_stream *) typed;
+    NT_ARRAY(struct nt_typed_stream) typed;
     NT_ARRAY(uint16_t) cpus;
     struct nt_names *names;
     struct nt_info info;
@@ -53,6 +59,8 @@ struct nt_reader {
 
 /* Builds the streams of events, the checkpoints and the facts from the pieces. */
 bool nt_index_events(struct nt_reader *reader, struct nt_error *error);
+
+bool nt_index_typed(struct nt_reader *reader, const struct nt_piece *piece, struct nt_error *error);
 
 const struct nt_event_stream *nt_index_find_stream(const struct nt_reader *reader, uint32_t number);
 

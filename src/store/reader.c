@@ -14,6 +14,7 @@
 
 #define MAX_PROBLEMS 1000U
 #define SUFFIX ".ntr"
+#define PIECE_PREFIX "trace-"
 
 /* With the lock held. Room for the first was made on opening, so damage never goes untold. */
 static void push_problem(struct nt_reader *reader, const struct nt_error *problem)
@@ -137,10 +138,20 @@ static int is_trace(const struct dirent *entry)
            strcmp(entry->d_name + length - strlen(SUFFIX), SUFFIX) == 0;
 }
 
+static int is_rotated_piece(const struct dirent *entry)
+{
+    return is_trace(entry) && strncmp(entry->d_name, PIECE_PREFIX, strlen(PIECE_PREFIX)) == 0;
+}
+
+/* Snapshots may lie beside a rotated recording, and overlap it. */
 static bool add_folder(struct nt_reader *reader, const char *folder, struct nt_error *error)
 {
     struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, is_trace, alphasort);
+    int count = scandir(folder, &entries, is_rotated_piece, alphasort);
+    if (count == 0) {
+        free((void *)entries);
+        count = scandir(folder, &entries, is_trace, alphasort);
+    }
     if (count < 0)
         return nt_fail_errno(error, errno, "cannot read the folder %s", folder);
     bool ok = count > 0 || nt_fail(error, NT_ERROR_NOT_FOUND, "%s has no .ntr files", folder);
@@ -227,7 +238,8 @@ static struct nt_reader *load(struct nt_reader *reader, bool ok, struct nt_error
 {
     ok = ok && nt_index_events(reader, error);
     for (size_t i = 0; ok && i < reader->pieces.count; i++)
-        ok = load_piece(reader, reader->pieces.items[i], error);
+        ok = load_piece(reader, reader->pieces.items[i], error) &&
+             nt_index_typed(reader, reader->pieces.items[i], error);
     if (ok)
         return reader;
     nt_reader_close(reader);
@@ -236,6 +248,13 @@ static struct nt_reader *load(struct nt_reader *reader, bool ok, struct nt_error
 
 struct nt_reader *nt_reader_open(const char *const *paths, size_t count, struct nt_error *error)
 {
+    return nt_reader_open_with(paths, count, NULL, error);
+}
+
+struct nt_reader *nt_reader_open_with(const char *const *paths, size_t count, const char *token,
+                                      struct nt_error *error)
+{
+    (void)token;
     struct nt_reader *reader = new_reader(error);
     bool ok = reader && (count > 0 || nt_fail(error, NT_ERROR_INVALID, "no trace was named"));
     for (size_t i = 0; ok && i < count; i++) {
@@ -265,8 +284,13 @@ void nt_reader_close(struct nt_reader *reader)
         nt_array_free(&reader->streams.items[i].segments);
         nt_array_free(&reader->streams.items[i].summaries);
     }
+    for (size_t i = 0; i < reader->typed.count; i++) {
+        nt_layout_free(reader->typed.items[i].layout);
+        nt_array_free(&reader->typed.items[i].segments);
+    }
     for (size_t i = 0; i < reader->pieces.count; i++)
         nt_piece_close(reader->pieces.items[i]);
+    nt_array_free(&reader->typed);
     nt_array_free(&reader->pieces);
     nt_array_free(&reader->streams);
     nt_array_free(&reader->checkpoints);

@@ -31,6 +31,8 @@ struct nt_batch {
 
 /* "-" is standard input; a folder stands for the .ntr files in it. */
 struct nt_reader *nt_reader_open(const char *const *paths, size_t count, struct nt_error *error);
+struct nt_reader *nt_reader_open_with(const char *const *paths, size_t count, const char *token,
+                                      struct nt_error *error);
 void nt_reader_close(struct nt_reader *reader);
 
 /* Opens one file that has no path here. Takes the source, also on failure. */

@@ -6,7 +6,7 @@
 #include "format/kinds.h"
 #include "format/metadata.h"
 #include "format/segment.h"
-#include "store/queue.h"
+#include "store/stream.h"
 
 #include <inttypes.h>
 
@@ -37,6 +37,8 @@ struct nt_writer {
     size_t names_written;
     struct nt_info info;
     NT_ARRAY(struct stream) streams;
+    NT_ARRAY(struct nt_stream *) typed;
+    uint64_t flush_ns;
     size_t active_streams;
     size_t segment_events;
     uint32_t checkpoints;
@@ -62,6 +64,7 @@ struct nt_writer *nt_writer_to_sink(const struct nt_sink *sink,
     }
     writer->queue = queue;
     writer->names = names;
+    writer->flush_ns = options && options->flush_ns ? options->flush_ns : UINT64_MAX;
     return writer;
 }
 
@@ -283,6 +286,35 @@ bool nt_writer_add_summary(struct nt_writer *writer, uint16_t cpu, const struct 
     return nt_array_push(&stream->summaries, *summary) || nt_fail_memory(error);
 }
 
+static bool make_room_for_stream(struct nt_writer *writer, const char *name, struct nt_error *error)
+{
+    if (writer->typed.count == NT_MAX_TYPED_STREAMS)
+        return nt_fail(error, NT_ERROR_LIMIT, "a trace may have %u streams", NT_MAX_TYPED_STREAMS);
+    for (size_t i = 0; i < writer->typed.count; i++) {
+        if (strcmp(nt_stream_layout(writer->typed.items[i])->schema.name, name) == 0)
+            return nt_fail(error, NT_ERROR_INVALID, "there is already a stream named %s", name);
+    }
+    return nt_array_reserve(&writer->typed, writer->typed.count + 1) || nt_fail_memory(error);
+}
+
+struct nt_stream *nt_writer_add_stream(struct nt_writer *writer, const struct nt_schema *schema,
+                                       struct nt_error *error)
+{
+    uint32_t number = NT_STREAM_FIRST_TYPED + (uint32_t)writer->typed.count;
+    struct nt_layout *layout = nt_layout_new(schema, error);
+    struct nt_outlet outlet;
+    if (!layout || !make_room_for_stream(writer, layout->schema.name, error) ||
+        !nt_queue_outlet_open(&outlet, writer->queue, layout, number, error)) {
+        nt_layout_free(layout);
+        return NULL;
+    }
+    struct nt_stream *stream =
+        nt_stream_new(layout, number, &outlet, writer->queue, writer->flush_ns, error);
+    if (stream)
+        writer->typed.items[writer->typed.count++] = stream;
+    return stream;
+}
+
 static bool end_all(struct nt_writer *writer, struct nt_error *error)
 {
     for (size_t i = 0; i < writer->streams.count; i++) {
@@ -318,6 +350,14 @@ uint64_t nt_writer_size(struct nt_writer *writer)
 
 bool nt_writer_finish(struct nt_writer *writer, struct nt_error *error)
 {
+    /* With a second copy of its schema, one damaged block cannot cost a whole stream. */
+    for (size_t i = 0; i < writer->typed.count; i++) {
+        struct nt_stream *stream = writer->typed.items[i];
+        if (!nt_stream_flush(stream, error) ||
+            !nt_queue_submit_schema(writer->queue, nt_stream_layout(stream),
+                                    NT_STREAM_FIRST_TYPED + (uint32_t)i, error))
+            return false;
+    }
     return end_all(writer, error) && nt_queue_finish(writer->queue, error);
 }
 
@@ -326,6 +366,9 @@ void nt_writer_free(struct nt_writer *writer)
     if (!writer)
         return;
     nt_queue_free(writer->queue);
+    for (size_t i = 0; i < writer->typed.count; i++)
+        nt_stream_free(writer->typed.items[i]);
+    nt_array_free(&writer->typed);
     for (size_t i = 0; i < writer->streams.count; i++) {
         nt_segment_encoder_free(writer->streams.items[i].encoder);
         nt_array_free(&writer->streams.items[i].summaries);

@@ -9,6 +9,8 @@
 #include "format/summary.h"
 #include "store/sink.h"
 
+#include <nanotrail/store.h>
+
 struct nt_pool;
 struct nt_queue;
 struct nt_writer;
@@ -16,6 +18,8 @@ struct nt_writer;
 struct nt_writer_options {
     unsigned threads;     /* that compress; 0 picks a number */
     struct nt_pool *pool; /* borrowed threads to use instead, or NULL */
+    uint64_t flush_ns;    /* a commit ends a typed segment this old; 0 for never */
+    const char *token;    /* for a server reached by TCP; NULL for $NANOTRAIL_TOKEN */
 };
 
 /* "-" is standard output. An earlier file becomes PATH.old. `options` may be NULL. */
@@ -45,6 +49,10 @@ bool nt_writer_add_checkpoint(struct nt_writer *writer, uint64_t time_ns,
 
 bool nt_writer_add_summary(struct nt_writer *writer, uint16_t cpu, const struct nt_summary *summary,
                            struct nt_error *error);
+
+/* As nt_store_add_stream. Finishing the writer flushes the stream. */
+struct nt_stream *nt_writer_add_stream(struct nt_writer *writer, const struct nt_schema *schema,
+                                       struct nt_error *error);
 
 /*
  * Ends every open segment and has it written, without waiting for that. No event earlier than the
