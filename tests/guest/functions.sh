@@ -1,0 +1,42 @@
+#!/bin/bash
+# The scopes that reach beyond one's own processes, -a and --cgroup, and the live tests of markers
+# and functions, on each of Debian's kernels.
+source "$(dirname "$0")/../lib.sh"
+
+if [[ -z ${NT_GUEST:-} ]]; then
+    for kernel in 6.1 6.12; do
+        "$NT_SOURCE/tests/boot-guest" --kernel "$kernel" --program setpriv --program unshare \
+            --program grep "$NT_SOURCE/tests/guest/functions.sh" || exit
+    done
+    exit
+fi
+
+bash "$NT_SOURCE/tests/live/markers.sh"
+bash "$NT_SOURCE/tests/live/functions.sh"
+
+program=$NT_BUILD/workloads/functions
+mkdir -p /sys/fs/cgroup/service/child
+"$program" 0 >/dev/null &
+inside=$!
+echo "$inside" >/sys/fs/cgroup/service/child/cgroup.procs
+"$program" 0 >/dev/null &
+outside=$!
+
+nanotrail record -F 199 -g --probe "$program:nap" --cgroup service --duration 1s
+nanotrail dump --pid "$inside" >dump
+expect_match dump ' sample .*burn'
+expect_match dump ' region_begin .*nap'
+nanotrail dump --pid "$outside" >dump
+expect_no_match dump ' (sample|stack|region_begin) '
+
+nanotrail record -F 199 -g --probe "$program:nap" -a --duration 1s
+for pid in "$inside" "$outside"; do
+    nanotrail dump --pid "$pid" >dump
+    expect_match dump ' sample .*burn'
+    expect_match dump ' region_begin .*nap'
+done
+
+# With the smallest rings, stacks are lost, and the trace says so.
+nanotrail record -F 4999 -g -a --buffer-size 16K -e sched --duration 1s
+nanotrail info --json >info.json
+expect_json info.json '.lost_events > 0'

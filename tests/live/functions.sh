@@ -1,0 +1,42 @@
+#!/bin/bash
+# -F, -g and --probe name the functions of what they were asked to cover, and of nothing else.
+source "$(dirname "$0")/../lib.sh"
+need_recorder
+
+functions=$NT_BUILD/workloads/functions
+cp "$functions" program
+
+# calls FUNCTION: how many regions of it the trace has.
+calls() {
+    nanotrail dump | grep -c " region_begin .*name=\"\?$1\b" || true
+}
+
+./program 0 >ready &
+bystander=$!
+wait_until test -s ready
+
+# A descendant of the command, which exits before the recording ends.
+nanotrail record -F 999 -g --probe ./program:nap --probe program:one_round \
+    -- sh -c './program 20; true'
+nanotrail dump >dump
+expect_match dump ' sample .*"burn[^;]*;one_round;'
+expect_match dump ' stack .*do_nanosleep_\[k\];.*;usleep;nap'
+expect_equal "$(calls nap) $(calls one_round)" "20 20" "calls"
+nanotrail dump --pid "$bystander" >dump
+expect_no_match dump ' (sample|stack|region_begin) '
+nanotrail requests --region one_round --json >requests.json
+expect_json requests.json '.count == 20 and .p50_ns >= 10e6'
+
+# A running process, with threads that start later.
+nanotrail record -F 999 -g --pid "$bystander" --duration 300ms
+nanotrail dump --pid "$bystander" >dump
+expect_match dump ' sample .*"burn[^;]*;one_round;'
+expect_match dump ' stack .*;usleep;nap[^;]*;one_round;'
+nanotrail record --probe ./program:nap --pid "$bystander" --duration 200ms
+expect_between "$(calls nap)" 1 40 "calls"
+kill "$bystander"
+
+nanotrail record -F 999 -- "$functions" generated >map
+at_exit rm -f "$(<map)"
+nanotrail dump >dump
+expect_match dump ' sample .*"compiled loop"'
