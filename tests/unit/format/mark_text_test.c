@@ -23,7 +23,7 @@ TEST(arguments_fill_their_conversions)
 
 TEST(a_conversion_with_no_argument_of_its_type_is_copied)
 {
-    EXPECT("%s", NUMBER("i", "\7"), "%s");
+    EXPECT("%f", NUMBER("i", "\7"), "%f");
     EXPECT("%d %d", NUMBER("i", "\7"), "7 %d");
     EXPECT("%s", "s\11short", "%s");
     EXPECT("%1$s %", "s\2hi", "%1$s %");
