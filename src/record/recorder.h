@@ -23,6 +23,7 @@
 
 struct nt_recorder_options {
     struct nt_writer *writer;       /* borrowed, and finished by nt_recorder_finish; may be NULL */
+    const char *path; /* or else a trace to create, once nothing else can fail; may be NULL */
     uint32_t groups;                /* enum nt_group; 0 for all. NT_GROUP_SCHED is implied */
     const char *const *tracepoints; /* further ones, by name, recorded as instants */
     size_t tracepoint_count;

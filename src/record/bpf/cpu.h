@@ -34,8 +34,8 @@ int nt_sys_enter(__u64 *arguments)
 #else
     __u64 first = registers->orig_x0;
 #endif
-    if (first > NT_SMALL_ARGUMENT_LIMIT)
-        first = NT_SMALL_ARGUMENT_LIMIT;
+    if (first >= NT_SMALL_ARGUMENT_LIMIT)
+        first = NT_NO_ARGUMENT;
     return emit_as(task->pid, NT_ENTRY_SYSCALL_ENTER, syscall_small(arguments[1], is_32bit), first);
 }
 

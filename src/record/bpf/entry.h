@@ -42,7 +42,7 @@ struct nt_slot_pair {
 
 enum nt_entry_kind {
     NT_ENTRY_NONE,
-    NT_ENTRY_SYSCALL_ENTER, /* small number; value argument, at most the limit above */
+    NT_ENTRY_SYSCALL_ENTER, /* small number; value argument if below the limit above, else -1 */
     NT_ENTRY_SYSCALL_EXIT,  /* small number; value result */
     NT_ENTRY_IRQ_ENTER,     /* value line */
     NT_ENTRY_IRQ_EXIT,

@@ -1,0 +1,392 @@
+/* A recording from its start to its finish. */
+#include "base/clock.h"
+#include "format/info.h"
+#include "record/session.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/resource.h>
+
+#define DRAIN_PERIOD_NS (20 * NT_MILLISECOND)
+#define LEAST_DRAIN_PERIOD_NS NT_MILLISECOND
+#define UPKEEP_PERIOD_NS NT_SECOND
+
+/* Whatever reads the clock and then publishes an event has this long to do so in order. */
+#define SETTLING_NS (2 * NT_MILLISECOND)
+
+/* Enough to keep up beside a hundred busy threads on one CPU. */
+#define RECORDER_NICE (-15)
+#define COMMAND_PATIENCE_MS 2000
+
+/* Probes attach and detach one by one, while the trace says that a group changes at one instant. */
+static size_t keep_recorded(uint32_t groups, struct nt_event *events, size_t count)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct nt_kind *kind = &nt_kinds[events[i].kind];
+        if (kind->state || events[i].kind == NT_EVENT_SOCKET_CLOSE ||
+            groups & (kind->group ? kind->group : NT_GROUP_SCHED))
+            events[kept++] = events[i];
+    }
+    return kept;
+}
+
+static void count_events(struct nt_recorder *recorder, const struct nt_event *events, size_t count)
+{
+    uint64_t gaps = recorder->kind_counts[NT_EVENT_GAP];
+    for (size_t i = 0; i < count; i++)
+        recorder->kind_counts[events[i].kind]++;
+    for (size_t i = 0; gaps != recorder->kind_counts[NT_EVENT_GAP] && i < count; i++)
+        recorder->lost_events += events[i].kind == NT_EVENT_GAP ? events[i].a : 0;
+}
+
+bool nt_recorder_deliver(void *context, struct nt_event *events, size_t count,
+                         struct nt_error *error)
+{
+    struct nt_recorder *recorder = context;
+    if (recorder->primer)
+        return nt_model_feed(recorder->primer, events, count, error);
+    if (recorder->groups != nt_probes_groups(recorder->probes))
+        count = keep_recorded(recorder->groups, events, count);
+    count_events(recorder, events, count);
+    recorder->output_failed = recorder->journal
+                                  ? !nt_journal_add(recorder->journal, events, count, error)
+                                  : !nt_model_feed(recorder->model, events, count, error);
+    return !recorder->output_failed;
+}
+
+static bool emit_state(struct nt_recorder *recorder, enum nt_event_kind kind, uint64_t a,
+                       struct nt_error *error)
+{
+    struct nt_event event = {recorder->drain.watermark_ns, (uint16_t)kind, NT_NO_CPU, 0, a, {0}};
+    return nt_recorder_deliver(recorder, &event, 1, error);
+}
+
+static bool report_misses(struct nt_recorder *recorder, struct nt_error *error)
+{
+    uint64_t before = recorder->misses;
+    recorder->misses = nt_probes_misses(recorder->probes);
+    return recorder->misses <= before ||
+           emit_state(recorder, NT_EVENT_GAP, recorder->misses - before, error);
+}
+
+/* A CPU that comes online shows that by its first entry. */
+static bool report_offline_cpus(struct nt_recorder *recorder, struct nt_error *error)
+{
+    struct nt_drain *drain = &recorder->drain;
+    struct nt_cpu_set online;
+    if (!nt_machine_cpus("online", &online))
+        return true;
+    for (size_t i = 0; i < recorder->rings.list.count; i++) {
+        struct nt_cursor *cursor = &drain->lanes.items[i].cursor;
+        if (!cursor->online || nt_cpu_set_has(&online, cursor->cpu) ||
+            cursor->ring->tail != nt_ring_head(cursor->ring) || cursor->time_ns > drain->watermark_ns)
+            continue;
+        cursor->time_ns = drain->watermark_ns;
+        nt_decode_cpu(&drain->decoder, cursor, false);
+        if (!nt_drain_flush(drain, error))
+            return false;
+    }
+    return true;
+}
+
+static bool keep_up(struct nt_recorder *recorder, struct nt_error *error)
+{
+    if (!report_misses(recorder, error) || !report_offline_cpus(recorder, error))
+        return false;
+    if (recorder->journal)
+        recorder->output_failed =
+            !nt_journal_flush(recorder->journal, recorder->drain.watermark_ns, error);
+    return !recorder->output_failed;
+}
+
+bool nt_recorder_start(struct nt_recorder *recorder, struct nt_error *error)
+{
+    if (recorder->options.handle_signals)
+        nt_loop_handle_signals(&recorder->loop);
+    for (size_t i = 0; i < recorder->drain.lanes.count; i++) {
+        const struct nt_source *source = &recorder->drain.lanes.items[i].source;
+        if (source->start && !source->start(source->context, error))
+            return false;
+    }
+    recorder->old_nice = getpriority(PRIO_PROCESS, 0);
+    if (recorder->old_nice == 0)
+        nt_machine_set_nice(RECORDER_NICE);
+    if (!nt_recorder_prime(recorder, recorder->groups, error))
+        return false;
+    recorder->started = true;
+    recorder->start_ns = recorder->drain.watermark_ns;
+    recorder->start_cpu_ns = nt_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    recorder->drain_period_ns = DRAIN_PERIOD_NS / 4;
+    recorder->drain_due_ns = recorder->start_ns + recorder->drain_period_ns;
+    recorder->upkeep_due_ns = recorder->start_ns + UPKEEP_PERIOD_NS;
+    return nt_command_release(&recorder->command, error);
+}
+
+static void heed_signal(struct nt_recorder *recorder)
+{
+    bool from_terminal = false;
+    int number = nt_loop_take_signal(&recorder->loop, &from_terminal);
+    if (!number)
+        return;
+    recorder->stopping = recorder->interrupted = true;
+    if (!from_terminal)
+        nt_command_signal(&recorder->command, number);
+}
+
+/* Small rings are drained more often, as long as that helps. */
+static void pace(struct nt_recorder *recorder, uint64_t now_ns)
+{
+    if (recorder->drain.fullness > 0.25)
+        recorder->drain_period_ns = NT_MAX(recorder->drain_period_ns / 2, LEAST_DRAIN_PERIOD_NS);
+    else if (recorder->drain.fullness < 0.1)
+        recorder->drain_period_ns = NT_MIN(recorder->drain_period_ns * 2, DRAIN_PERIOD_NS);
+    recorder->drain_due_ns = now_ns + recorder->drain_period_ns;
+}
+
+static uint64_t deadline_ns(const struct nt_recorder *recorder)
+{
+    uint64_t duration_ns = recorder->options.duration_ns;
+    return duration_ns && duration_ns < UINT64_MAX - recorder->start_ns
+               ? recorder->start_ns + duration_ns
+               : UINT64_MAX;
+}
+
+bool nt_recorder_step(struct nt_recorder *recorder, struct nt_error *error)
+{
+    struct nt_drain *drain = &recorder->drain;
+    uint64_t now_ns = nt_recorder_now_ns(recorder);
+    uint64_t due_ns = NT_MIN(recorder->drain_due_ns, deadline_ns(recorder));
+    if (!nt_loop_wait(&recorder->loop, due_ns > now_ns ? due_ns - now_ns : 0, error))
+        return false;
+    heed_signal(recorder);
+    now_ns = nt_recorder_now_ns(recorder);
+    recorder->stopping |= now_ns >= deadline_ns(recorder);
+    if (recorder->stopping || now_ns < recorder->drain_due_ns)
+        return true;
+    uint64_t settling_ns = NT_MIN(SETTLING_NS, recorder->drain_period_ns / 4);
+    if (!nt_drain_until(drain, now_ns - settling_ns, false, error) ||
+        (!recorder->journal && !nt_model_advance(recorder->model, drain->watermark_ns, error)))
+        return false;
+    pace(recorder, now_ns);
+    if (now_ns >= recorder->upkeep_due_ns) {
+        recorder->upkeep_due_ns = now_ns + UPKEEP_PERIOD_NS;
+        if (!keep_up(recorder, error))
+            return false;
+    }
+    return nt_loop_run_periodic(&recorder->loop, now_ns, error);
+}
+
+bool nt_recorder_running(const struct nt_recorder *recorder)
+{
+    return recorder->started && !recorder->stopping;
+}
+
+void nt_recorder_stop(struct nt_recorder *recorder)
+{
+    recorder->stopping = true;
+}
+
+/* Gives a preempted probe a moment to finish its entry, and then does without it. */
+static bool drain_fully(struct nt_recorder *recorder, uint64_t until_ns, struct nt_error *error)
+{
+    struct nt_drain *drain = &recorder->drain;
+    for (int attempt = 0; attempt < 100; attempt++) {
+        if (!nt_drain_until(drain, until_ns, false, error))
+            return false;
+        if (drain->watermark_ns >= until_ns)
+            return true;
+        nt_sleep_ns(NT_MILLISECOND);
+    }
+    return nt_drain_until(drain, until_ns, true, error);
+}
+
+/* The rings stop at one instant, and every CPU has an event just before it. */
+static bool stop_rings(struct nt_recorder *recorder, struct nt_error *error)
+{
+    nt_recorder_visit_cpus(recorder);
+    nt_recorder_enable_rings(recorder, false);
+    uint64_t end_ns = nt_recorder_now_ns(recorder);
+    /* Twice, since releasing a stopped ring is what tells of its last losses. */
+    return drain_fully(recorder, end_ns, error) && drain_fully(recorder, end_ns + 1, error) &&
+           report_misses(recorder, error);
+}
+
+static bool finish_output(struct nt_recorder *recorder, struct nt_error *error)
+{
+    for (size_t i = 0; i < recorder->drain.lanes.count; i++) {
+        const struct nt_source *source = &recorder->drain.lanes.items[i].source;
+        if (source->finish && !source->finish(source->context, error))
+            return false;
+    }
+    if (!recorder->journal)
+        return nt_model_finish(recorder->model, recorder->drain.watermark_ns, error);
+    struct nt_recorder_stats stats;
+    char overhead[32];
+    nt_recorder_stats(recorder, &stats);
+    (void)snprintf(overhead, sizeof overhead, "%" PRIu64, stats.overhead_ppm);
+    return nt_writer_set_info(recorder->writer, NT_INFO_OVERHEAD_PPM, overhead, error) &&
+           nt_journal_finish(recorder->journal, error);
+}
+
+bool nt_recorder_finish(struct nt_recorder *recorder, struct nt_error *error)
+{
+    if (recorder->finished)
+        return true;
+    recorder->finished = recorder->stopping = true;
+    /* A process is reported dead a moment before its last switch. */
+    if (recorder->command.status >= 0)
+        nt_sleep_ns(NT_MILLISECOND / 2);
+    for (size_t i = 0; i < recorder->drain.lanes.count; i++) {
+        const struct nt_source *source = &recorder->drain.lanes.items[i].source;
+        if (source->stop)
+            source->stop(source->context);
+    }
+    recorder->end_ns = nt_recorder_now_ns(recorder);
+    bool ok = stop_rings(recorder, error) && nt_probes_attach(recorder->probes, 0, error) &&
+              finish_output(recorder, error);
+    if (recorder->old_nice == 0)
+        nt_machine_set_nice(0);
+    return ok &&
+           nt_command_wait(&recorder->command, recorder->interrupted ? COMMAND_PATIENCE_MS : 0, error);
+}
+
+bool nt_recorder_run(struct nt_recorder *recorder, struct nt_error *error)
+{
+    if (!nt_recorder_start(recorder, error))
+        return false;
+    while (nt_recorder_running(recorder)) {
+        if (!nt_recorder_step(recorder, error)) {
+            struct nt_error secondary;
+            if (!recorder->output_failed)
+                nt_recorder_finish(recorder, &secondary);
+            return false;
+        }
+    }
+    return nt_recorder_finish(recorder, error);
+}
+
+bool nt_recorder_set_groups(struct nt_recorder *recorder, uint32_t groups, struct nt_error *error)
+{
+    groups = groups ? (groups | NT_GROUP_SCHED) & nt_probes_groups(recorder->probes) : 0;
+    uint32_t old = recorder->groups;
+    if (!recorder->started || groups == old) {
+        recorder->groups = groups;
+        return true;
+    }
+    if (!old)
+        return drain_fully(recorder, nt_recorder_now_ns(recorder), error) &&
+               nt_recorder_prime(recorder, groups, error);
+    if (!nt_probes_attach(recorder->probes, old | groups, error) ||
+        !(groups ? drain_fully(recorder, nt_recorder_now_ns(recorder), error)
+                 : stop_rings(recorder, error)))
+        return false;
+    recorder->groups = groups;
+    if ((old ^ groups) & NT_GROUP_BLOCK)
+        nt_decoder_lose_requests(&recorder->drain.decoder);
+    return emit_state(recorder, NT_EVENT_GROUPS, groups, error) &&
+           nt_probes_attach(recorder->probes, groups, error);
+}
+
+bool nt_recorder_add_source(struct nt_recorder *recorder, const struct nt_source *source,
+                            struct nt_error *error)
+{
+    if (nt_drain_add_source(&recorder->drain, source, error))
+        return true;
+    if (source->free)
+        source->free(source->context);
+    return false;
+}
+
+bool nt_recorder_watch(struct nt_recorder *recorder, int fd, uint32_t events,
+                       nt_recorder_callback *callback, void *context, struct nt_error *error)
+{
+    return nt_loop_watch(&recorder->loop, fd, events, callback, context, error);
+}
+
+void nt_recorder_unwatch(struct nt_recorder *recorder, int fd)
+{
+    nt_loop_unwatch(&recorder->loop, fd);
+}
+
+bool nt_recorder_every(struct nt_recorder *recorder, uint64_t period_ns,
+                       nt_recorder_callback *callback, void *context, struct nt_error *error)
+{
+    struct nt_loop_call call = {.callback = callback, .context = context, .period_ns = period_ns};
+    return nt_array_push(&recorder->loop.periodic, call) || nt_fail_memory(error);
+}
+
+void nt_recorder_stats(const struct nt_recorder *recorder, struct nt_recorder_stats *stats)
+{
+    *stats = (struct nt_recorder_stats){.lost_events = recorder->lost_events,
+                                        .event_cost_ns = recorder->event_cost_ns,
+                                        .command_status = recorder->command.status,
+                                        .interrupted = recorder->interrupted};
+    for (size_t kind = 1; kind < NT_EVENT_KIND_COUNT; kind++) {
+        if (!nt_kinds[kind].state)
+            stats->events += recorder->kind_counts[kind];
+        if (nt_kinds[kind].group)
+            stats->group_events[__builtin_ctz(nt_kinds[kind].group)] += recorder->kind_counts[kind];
+    }
+    for (size_t i = 0; i < recorder->rings.list.count; i++)
+        stats->cpus += recorder->drain.lanes.items[i].cursor.online;
+    if (!recorder->started)
+        return;
+    uint64_t end_ns = recorder->end_ns ? recorder->end_ns : recorder->drain.watermark_ns;
+    stats->elapsed_ns = end_ns - recorder->start_ns;
+    stats->recorder_cpu_ns = nt_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - recorder->start_cpu_ns;
+    uint64_t probed = stats->events - stats->group_events[__builtin_ctz(NT_GROUP_MARKER)];
+    double cost_ns = (double)probed * stats->event_cost_ns + (double)stats->recorder_cpu_ns;
+    if (stats->elapsed_ns && stats->cpus)
+        stats->overhead_ppm = (uint64_t)(cost_ns * 1e6 / (double)stats->elapsed_ns / stats->cpus);
+}
+
+uint32_t nt_recorder_groups(const struct nt_recorder *recorder)
+{
+    return recorder->groups;
+}
+
+struct nt_model *nt_recorder_model(struct nt_recorder *recorder)
+{
+    return recorder->model;
+}
+
+struct nt_journal *nt_recorder_journal(struct nt_recorder *recorder)
+{
+    return recorder->journal;
+}
+
+struct nt_writer *nt_recorder_writer(struct nt_recorder *recorder)
+{
+    return recorder->writer;
+}
+
+struct nt_names *nt_recorder_names(struct nt_recorder *recorder)
+{
+    return recorder->names;
+}
+
+uint64_t nt_recorder_watermark_ns(const struct nt_recorder *recorder)
+{
+    return recorder->drain.watermark_ns;
+}
+
+uint64_t nt_recorder_now_ns(const struct nt_recorder *recorder)
+{
+    return nt_drain_now_ns(&recorder->drain);
+}
+
+uint32_t nt_recorder_command_pid(const struct nt_recorder *recorder)
+{
+    return (uint32_t)recorder->command.pid;
+}
+
+bool nt_recorder_records_cpu(const struct nt_recorder *recorder, unsigned cpu)
+{
+    return nt_cpu_set_has(&recorder->cpus, cpu);
+}
+
+const char *nt_recorder_missing(const struct nt_recorder *recorder)
+{
+    return nt_probes_missing(recorder->probes);
+}

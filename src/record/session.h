@@ -1,0 +1,60 @@
+/* The recorder's state, shared by its files: recorder.c, setup.c and prime.c. */
+#ifndef NT_RECORD_SESSION_H
+#define NT_RECORD_SESSION_H
+
+#include "record/command.h"
+#include "record/drain.h"
+#include "record/loop.h"
+#include "record/probes.h"
+
+struct nt_recorder {
+    struct nt_recorder_options options;
+    struct nt_command command;
+    struct nt_loop loop;
+    struct nt_probes *probes;
+    struct nt_rings rings;
+    struct nt_cpu_set cpus;
+
+    struct nt_writer *writer;
+    struct nt_journal *journal;
+    struct nt_model *model;
+    struct nt_names *names;
+    struct nt_model *primer; /* takes the events in place of the trace, while the state is dumped */
+
+    uint32_t groups;
+    bool started;
+    bool stopping;
+    bool finished;
+    bool interrupted;
+    bool output_failed;
+    int old_nice;
+
+    uint64_t start_ns;
+    uint64_t end_ns; /* 0 until the finish */
+    uint64_t start_cpu_ns;
+    uint64_t drain_due_ns;
+    uint64_t drain_period_ns;
+    uint64_t upkeep_due_ns;
+    uint64_t misses;
+    uint64_t lost_events;
+    uint64_t kind_counts[NT_EVENT_KIND_COUNT];
+    double event_cost_ns;
+
+    struct nt_drain drain;
+};
+
+/* recorder.c: where the drain delivers. */
+bool nt_recorder_deliver(void *context, struct nt_event *events, size_t count,
+                         struct nt_error *error);
+
+/* prime.c */
+void nt_recorder_enable_rings(struct nt_recorder *recorder, bool enabled);
+void nt_recorder_visit_cpus(struct nt_recorder *recorder);
+
+/* Sets `event_cost_ns`. Nothing may be attached, and nothing is afterwards. */
+bool nt_recorder_calibrate(struct nt_recorder *recorder, struct nt_error *error);
+
+/* Attaches `groups`, and begins the trace, or a part of it, with the state of the machine. */
+bool nt_recorder_prime(struct nt_recorder *recorder, uint32_t groups, struct nt_error *error);
+
+#endif

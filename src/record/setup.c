@@ -1,0 +1,234 @@
+/* Making and freeing a recorder. The output is created last, once nothing else can fail. */
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/output.h"
+#include "base/units.h"
+#include "format/info.h"
+#include "record/kernel.h"
+#include "record/markers/intake.h"
+#include "record/session.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define LEAST_BUFFER_SIZE (UINT64_C(16) << 10)
+#define MOST_BUFFER_SIZE (UINT64_C(1) << 30)
+
+static bool size_rings(uint64_t size, struct nt_probes_options *options, struct nt_error *error)
+{
+    if (size < LEAST_BUFFER_SIZE || size > MOST_BUFFER_SIZE)
+        return nt_fail(error, NT_ERROR_INVALID, "a CPU's buffer must be from 16K to 1G, not %s",
+                       nt_format_size(size).text);
+    options->ring_slots = 1;
+    while (options->ring_slots * sizeof(struct nt_slot_pair) < size)
+        options->ring_slots *= 2;
+    uint64_t slots = options->ring_count * options->ring_slots;
+    uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    if (slots > UINT32_MAX || slots * sizeof(struct nt_slot_pair) > memory / 2)
+        return nt_fail(error, NT_ERROR_LIMIT,
+                       "buffers for %u CPUs would take %s, over half of the memory or 64 GiB; "
+                       "lower --buffer-size",
+                       options->ring_count, nt_format_size(slots * sizeof(struct nt_slot_pair)).text);
+    return true;
+}
+
+static bool choose_cpus(struct nt_recorder *recorder, struct nt_probes_options *options,
+                        struct nt_error *error)
+{
+    struct nt_cpu_set present;
+    if (!nt_machine_cpus("present", &present))
+        return nt_fail(error, NT_ERROR_UNSUPPORTED, "cannot list the CPUs: mount /sys");
+    recorder->cpus = present;
+    if (recorder->options.cpus && !nt_cpu_set_parse(&recorder->cpus, recorder->options.cpus, error))
+        return false;
+    for (unsigned cpu = 0; cpu < NT_MAX_CPUS; cpu++) {
+        if (!nt_cpu_set_has(&recorder->cpus, cpu))
+            continue;
+        if (!nt_cpu_set_has(&present, cpu))
+            return nt_fail(error, NT_ERROR_INVALID, "this machine has no CPU %u", cpu);
+        options->ring_count++;
+        options->cpu_limit = cpu + 1;
+    }
+    return true;
+}
+
+static bool on_command_exit(void *context, struct nt_error *error)
+{
+    struct nt_recorder *recorder = context;
+    nt_loop_unwatch(&recorder->loop, recorder->command.pidfd);
+    recorder->stopping = true;
+    return nt_command_wait(&recorder->command, 0, error);
+}
+
+static bool load(struct nt_recorder *recorder, struct nt_error *error)
+{
+    const struct nt_recorder_options *options = &recorder->options;
+    struct nt_command *command = &recorder->command;
+    struct nt_probes_options probes = {
+        .groups = options->groups ? options->groups | NT_GROUP_SCHED : NT_GROUP_ALL,
+        .tracepoints = options->tracepoints,
+        .tracepoint_count = options->tracepoint_count};
+    if (!choose_cpus(recorder, &probes, error) ||
+        !size_rings(options->buffer_size ? options->buffer_size : NT_DEFAULT_BUFFER_SIZE, &probes,
+                    error) ||
+        !nt_kernel_check_privilege(error))
+        return false;
+    /* Before the probes exist, so that the child never holds them. */
+    if (options->command && options->command[0] &&
+        !nt_command_fork(command, options->command, options->user,
+                         options->command_stdout_to_stderr, error))
+        return false;
+    if (!nt_loop_open(&recorder->loop, error) || !(recorder->probes = nt_probes_load(&probes, error)))
+        return false;
+    recorder->groups = nt_probes_groups(recorder->probes);
+    if (command->pid && !(nt_probes_follow(recorder->probes, command->pidfd, error) &&
+                          nt_loop_watch(&recorder->loop, command->pidfd, EPOLLIN, on_command_exit,
+                                        recorder, error)))
+        return false;
+    return nt_rings_map(&recorder->rings, nt_probes_controls_fd(recorder->probes),
+                        nt_probes_slots_fd(recorder->probes), probes.cpu_limit, &recorder->cpus,
+                        probes.ring_slots, error);
+}
+
+static bool set_number(struct nt_writer *writer, const char *key, int64_t number,
+                       struct nt_error *error)
+{
+    char text[32];
+    (void)snprintf(text, sizeof text, "%" PRId64, number);
+    return nt_writer_set_info(writer, key, text, error);
+}
+
+static bool describe_command(struct nt_recorder *recorder, struct nt_error *error)
+{
+    char line[NT_MAX_COMMAND_BYTES] = "";
+    for (char *const *word = recorder->options.command; *word; word++) {
+        size_t used = strlen(line);
+        (void)snprintf(line + used, sizeof line - used, "%s%s", used ? " " : "", *word);
+    }
+    return nt_writer_set_info(recorder->writer, NT_INFO_COMMAND, line, error) &&
+           set_number(recorder->writer, NT_INFO_COMMAND_PID, recorder->command.pid, error);
+}
+
+static bool describe_trace(struct nt_recorder *recorder, struct nt_error *error)
+{
+    struct nt_writer *writer = recorder->writer;
+    const char *missing = nt_recorder_missing(recorder);
+    struct utsname system = {0};
+    uname(&system);
+    return nt_writer_set_info(writer, NT_INFO_SOURCE, "record", error) &&
+           nt_writer_set_info(writer, NT_INFO_HOST, system.nodename, error) &&
+           nt_writer_set_info(writer, NT_INFO_KERNEL, system.release, error) &&
+           nt_writer_set_info(writer, NT_INFO_ARCHITECTURE, system.machine, error) &&
+           set_number(writer, NT_INFO_WALL_OFFSET_NS,
+                      (int64_t)(nt_realtime_ns() - nt_recorder_now_ns(recorder)), error) &&
+           set_number(writer, NT_INFO_TICK_NS, (int64_t)nt_machine_tick_ns(), error) &&
+           set_number(writer, NT_INFO_RECORDER_PID, getpid(), error) &&
+           (!missing || nt_writer_set_info(writer, NT_INFO_MISSING, missing, error)) &&
+           (!recorder->command.pid || describe_command(recorder, error));
+}
+
+static bool open_output(struct nt_recorder *recorder, struct nt_error *error)
+{
+    recorder->writer = recorder->options.writer;
+    if (recorder->options.path &&
+        !(recorder->writer = nt_writer_create(recorder->options.path, NULL, error)))
+        return false;
+    if (!recorder->writer) {
+        recorder->names = nt_names_new(error);
+        struct nt_model_options options = {
+            .names = recorder->names, .tick_ns = nt_machine_tick_ns(), .forget_dead = true};
+        return recorder->names && (recorder->model = nt_model_new(&options, error));
+    }
+    recorder->names = nt_writer_names(recorder->writer);
+    if (!describe_trace(recorder, error) ||
+        !(recorder->journal = nt_journal_new(recorder->writer, error)))
+        return false;
+    recorder->model = nt_journal_model(recorder->journal);
+    return true;
+}
+
+static const char *name_function(void *context, uint64_t address)
+{
+    return nt_probes_function_name(context, address);
+}
+
+static bool prepare_drain(struct nt_recorder *recorder, struct nt_error *error)
+{
+    struct nt_drain *drain = &recorder->drain;
+    struct nt_decoder *decoder = &drain->decoder;
+    drain->deliver = nt_recorder_deliver;
+    drain->context = recorder;
+    decoder->names = recorder->names;
+    decoder->name_function = name_function;
+    decoder->context = recorder->probes;
+    decoder->translates_ids = nt_machine_pid_namespace() != 0;
+    nt_machine_cpus("nohz_full", &decoder->tickless);
+    nt_name_machine(decoder);
+    for (size_t i = 0; i < recorder->options.tracepoint_count; i++)
+        decoder->tracepoints[i] = nt_name_string(decoder, recorder->options.tracepoints[i]);
+    /* The rings are the first lanes, in their own order. */
+    for (size_t i = 0; i < recorder->rings.list.count; i++) {
+        if (!nt_drain_add_ring(drain, &recorder->rings.list.items[i], error))
+            return false;
+    }
+    return nt_drain_flush(drain, error);
+}
+
+struct nt_recorder *nt_recorder_new(const struct nt_recorder_options *options,
+                                    struct nt_error *error)
+{
+    struct nt_recorder *recorder = nt_calloc(1, sizeof *recorder);
+    if (!recorder) {
+        nt_fail_memory(error);
+        return NULL;
+    }
+    recorder->options = *options;
+    recorder->command = NT_NO_COMMAND;
+    recorder->loop.epoll = -1;
+    recorder->drain.clock_offset_ns = nt_machine_clock_offset_ns();
+    if (load(recorder, error) && open_output(recorder, error) && prepare_drain(recorder, error) &&
+        nt_recorder_calibrate(recorder, error))
+        return recorder;
+    nt_recorder_free(recorder);
+    return NULL;
+}
+
+void nt_recorder_free(struct nt_recorder *recorder)
+{
+    if (!recorder)
+        return;
+    nt_drain_close(&recorder->drain);
+    nt_rings_close(&recorder->rings);
+    nt_probes_free(recorder->probes);
+    nt_command_close(&recorder->command);
+    if (recorder->writer) {
+        nt_journal_free(recorder->journal);
+    } else {
+        nt_model_free(recorder->model);
+        nt_names_free(recorder->names);
+    }
+    if (recorder->options.path && recorder->writer) {
+        nt_writer_free(recorder->writer);
+        if (!recorder->started)
+            nt_output_abandon(recorder->options.path);
+    }
+    nt_loop_close(&recorder->loop);
+    free(recorder);
+}
+
+bool nt_record_to_file(const char *path, const struct nt_recorder_options *options,
+                       struct nt_recorder_stats *stats, struct nt_error *error)
+{
+    struct nt_recorder_options own = *options;
+    own.writer = NULL;
+    own.path = path;
+    struct nt_recorder *recorder = nt_recorder_new(&own, error);
+    bool ok = recorder && nt_recorder_add_markers(recorder, error) && nt_recorder_run(recorder, error);
+    if (ok && stats)
+        nt_recorder_stats(recorder, stats);
+    nt_recorder_free(recorder);
+    return ok;
+}
