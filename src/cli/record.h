@@ -16,6 +16,7 @@ struct nt_record_session {
     struct nt_recorder_options options;
     /* Set by a `prepare` that takes charge of the output: no file is created, none is suggested */
     bool custom_output;
+    bool announced;               /* the user has been told that the recording began */
     struct nt_recorder *recorder; /* from `attach` to `report` */
 };
 

@@ -18,7 +18,7 @@ struct nt_way {
 
 struct nt_feature {
     const char *name;
-    uint32_t group; /* enum nt_group */
+    uint32_t group;                  /* enum nt_group */
     bool essential;                  /* nothing can be recorded without it */
     struct nt_way ways[NT_MAX_WAYS]; /* best first */
 };

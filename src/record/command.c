@@ -54,9 +54,9 @@ static bool become(const struct account *account)
     if ((entry ? initgroups(entry->pw_name, account->gid) : setgroups(0, NULL)) != 0 ||
         setgid(account->gid) != 0 || setuid(account->uid) != 0)
         return false;
-    return !entry || (setenv("HOME", entry->pw_dir, 1) == 0 &&
-                      setenv("USER", entry->pw_name, 1) == 0 &&
-                      setenv("LOGNAME", entry->pw_name, 1) == 0);
+    return !entry ||
+           (setenv("HOME", entry->pw_dir, 1) == 0 && setenv("USER", entry->pw_name, 1) == 0 &&
+            setenv("LOGNAME", entry->pw_name, 1) == 0);
 }
 
 /* 0 if exec would find a program, or else its errno. */

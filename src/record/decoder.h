@@ -161,7 +161,8 @@ static inline void nt_decode_syscall(struct nt_event *event, const struct nt_cur
 {
     uint64_t value = (uint64_t)((int64_t)body >> NT_ENTRY_VALUE_SHIFT);
     *event = (struct nt_event){cursor->time_ns, (uint16_t)(NT_EVENT_SYSCALL_ENTER + exit),
-                               cursor->cpu, nt_syscall_key(number), value, {0}};
+                               cursor->cpu,     nt_syscall_key(number),
+                               value,           {0}};
 }
 
 #endif

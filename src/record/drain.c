@@ -133,7 +133,8 @@ static void take_overdue(struct nt_drain *drain, struct nt_lane *lane)
 {
     struct nt_ring *ring = lane->cursor.ring;
     uint64_t count = 0;
-    for (uint64_t head = 0; ring->tail < lane->head && read_head(ring, ring->tail, &head); count++) {
+    for (uint64_t head = 0; ring->tail < lane->head && read_head(ring, ring->tail, &head);
+         count++) {
         if (unclamped_time(head, lane->cursor.time_ns) >= lane->resume_ns)
             break;
         nt_decode_skip(&drain->decoder, ring, head);

@@ -29,8 +29,9 @@ struct nt_drain {
     void *context;
     int64_t clock_offset_ns; /* of this process's clock from the trace's */
     uint64_t watermark_ns;   /* after every event delivered, and not after any to come */
-    uint64_t sources_from_ns; /* earlier events of sources are dropped; 0 while they are not asked */
-    double fullness; /* of the fullest ring as the last drain began, from 0 to 1 */
+    uint64_t
+        sources_from_ns; /* earlier events of sources are dropped; 0 while they are not asked */
+    double fullness;     /* of the fullest ring as the last drain began, from 0 to 1 */
     NT_ARRAY(struct nt_lane) lanes;
     NT_ARRAY(struct nt_lane_turn) heap;
     struct nt_decoder decoder;

@@ -1,4 +1,5 @@
-/* Asks the running kernel what it has and allows. Versions say nothing, since changes get backported. */
+/* Asks the running kernel what it has and allows. Versions say nothing, since changes get
+ * backported. */
 #ifndef NT_RECORD_KERNEL_H
 #define NT_RECORD_KERNEL_H
 

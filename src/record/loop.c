@@ -92,7 +92,8 @@ void nt_loop_handle_signals(struct nt_loop *loop)
     caught_signal = 0;
     loop->handles_signals = true;
     for (size_t i = 0; i < NT_LOOP_SIGNALS; i++) {
-        struct sigaction action = {.sa_sigaction = catch_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
+        struct sigaction action = {.sa_sigaction = catch_signal,
+                                   .sa_flags = SA_SIGINFO | SA_RESTART};
         sigaction(signals[i], NULL, &loop->old_actions[i]);
         bool under_nohup = signals[i] == SIGHUP && loop->old_actions[i].sa_handler == SIG_IGN;
         if (signals[i] == SIGPIPE || signals[i] == SIGXFSZ || under_nohup)

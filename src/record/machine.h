@@ -19,7 +19,8 @@ static inline bool nt_cpu_set_has(const struct nt_cpu_set *set, unsigned cpu)
 /* Takes a list such as "0,2-3". Fails with NT_ERROR_INVALID. */
 bool nt_cpu_set_parse(struct nt_cpu_set *set, const char *text, struct nt_error *error);
 
-/* `which` is possible, present, online or nohz_full. False, and empty, if the kernel does not say. */
+/* `which` is possible, present, online or nohz_full. False, and empty, if the kernel does not say.
+ */
 bool nt_machine_cpus(const char *which, struct nt_cpu_set *set);
 
 /* As an NT_EVENT_CPU holds it. */

@@ -21,7 +21,7 @@ void nt_recorder_enable_rings(struct nt_recorder *recorder, bool enabled)
 void nt_recorder_visit_cpus(struct nt_recorder *recorder)
 {
     for (size_t i = 0; i < recorder->rings.list.count; i++)
-        nt_probes_visit(recorder->probes, recorder->rings.list.items[i].cpu);
+        nt_loader_visit(recorder->loader, recorder->rings.list.items[i].cpu);
 }
 
 static bool discard(void *context, struct nt_event *events, size_t count, struct nt_error *error)
@@ -56,14 +56,14 @@ static double time_syscall_ns(void)
 bool nt_recorder_calibrate(struct nt_recorder *recorder, struct nt_error *error)
 {
     double untraced_ns = time_syscall_ns();
-    if (!nt_probes_attach(recorder->probes, NT_GROUP_SYSCALL, error))
+    if (!nt_loader_attach(recorder->loader, NT_GROUP_SYSCALL, error))
         return false;
     recorder->drain.watermark_ns = nt_recorder_now_ns(recorder);
     nt_recorder_enable_rings(recorder, true);
     double traced_ns = time_syscall_ns();
     nt_recorder_enable_rings(recorder, false);
     recorder->event_cost_ns = NT_MAX(traced_ns - untraced_ns, 0) / 2;
-    return nt_probes_attach(recorder->probes, 0, error) && discard_entries(recorder, error);
+    return nt_loader_attach(recorder->loader, 0, error) && discard_entries(recorder, error);
 }
 
 static bool describe_cpus(struct nt_recorder *recorder, struct nt_error *error)
@@ -90,7 +90,7 @@ static bool describe_threads(struct nt_recorder *recorder, struct nt_error *erro
     struct nt_drain *drain = &recorder->drain;
     struct nt_cursor nowhere = {.time_ns = drain->watermark_ns, .cpu = NT_NO_CPU};
     struct nt_buffer list = {0};
-    bool ok = nt_probes_dump_threads(recorder->probes, &list, error);
+    bool ok = nt_loader_dump_threads(recorder->loader, &list, error);
     const struct nt_identity *identities = (const struct nt_identity *)list.data;
     for (size_t i = 0; ok && i < list.size / sizeof *identities; i++) {
         nt_threads_describe(&drain->decoder, &nowhere, &identities[i]);
@@ -130,7 +130,7 @@ static bool observe_machine(struct nt_recorder *recorder, struct nt_error *error
 {
     struct nt_drain *drain = &recorder->drain;
     nt_threads_forget(&drain->decoder);
-    nt_probes_forget_threads(recorder->probes);
+    nt_loader_forget_threads(recorder->loader);
     nt_decoder_lose_requests(&drain->decoder);
     drain->watermark_ns = nt_recorder_now_ns(recorder);
     if (!describe_cpus(recorder, error))
@@ -148,13 +148,13 @@ bool nt_recorder_prime(struct nt_recorder *recorder, uint32_t groups, struct nt_
     struct nt_model_options options = {.names = recorder->names, .forget_dead = true};
     struct nt_drain *drain = &recorder->drain;
     drain->sources_from_ns = 0;
-    if (!nt_probes_attach(recorder->probes, groups, error))
+    if (!nt_loader_attach(recorder->loader, groups, error))
         return false;
     struct nt_model *primer = recorder->primer = nt_model_new(&options, error);
     bool ok = primer && observe_machine(recorder, error);
     recorder->primer = NULL;
     recorder->groups = groups;
-    recorder->misses = nt_probes_misses(recorder->probes);
+    recorder->misses = nt_loader_misses(recorder->loader);
     drain->sources_from_ns = drain->watermark_ns;
     ok = ok && deliver_state(recorder, primer, error);
     nt_model_free(primer);

@@ -46,9 +46,11 @@ bool nt_recorder_deliver(void *context, struct nt_event *events, size_t count,
     struct nt_recorder *recorder = context;
     if (recorder->primer)
         return nt_model_feed(recorder->primer, events, count, error);
-    if (recorder->groups != nt_probes_groups(recorder->probes))
+    if (recorder->groups != nt_loader_groups(recorder->loader))
         count = keep_recorded(recorder->groups, events, count);
     count_events(recorder, events, count);
+    if (recorder->tap)
+        recorder->tap(recorder->tap_context, events, count);
     recorder->output_failed = recorder->journal
                                   ? !nt_journal_add(recorder->journal, events, count, error)
                                   : !nt_model_feed(recorder->model, events, count, error);
@@ -65,7 +67,7 @@ static bool emit_state(struct nt_recorder *recorder, enum nt_event_kind kind, ui
 static bool report_misses(struct nt_recorder *recorder, struct nt_error *error)
 {
     uint64_t before = recorder->misses;
-    recorder->misses = nt_probes_misses(recorder->probes);
+    recorder->misses = nt_loader_misses(recorder->loader);
     return recorder->misses <= before ||
            emit_state(recorder, NT_EVENT_GAP, recorder->misses - before, error);
 }
@@ -80,7 +82,8 @@ static bool report_offline_cpus(struct nt_recorder *recorder, struct nt_error *e
     for (size_t i = 0; i < recorder->rings.list.count; i++) {
         struct nt_cursor *cursor = &drain->lanes.items[i].cursor;
         if (!cursor->online || nt_cpu_set_has(&online, cursor->cpu) ||
-            cursor->ring->tail != nt_ring_head(cursor->ring) || cursor->time_ns > drain->watermark_ns)
+            cursor->ring->tail != nt_ring_head(cursor->ring) ||
+            cursor->time_ns > drain->watermark_ns)
             continue;
         cursor->time_ns = drain->watermark_ns;
         nt_decode_cpu(&drain->decoder, cursor, false);
@@ -243,12 +246,12 @@ bool nt_recorder_finish(struct nt_recorder *recorder, struct nt_error *error)
             source->stop(source->context);
     }
     recorder->end_ns = nt_recorder_now_ns(recorder);
-    bool ok = stop_rings(recorder, error) && nt_probes_attach(recorder->probes, 0, error) &&
+    bool ok = stop_rings(recorder, error) && nt_loader_attach(recorder->loader, 0, error) &&
               finish_output(recorder, error);
     if (recorder->old_nice == 0)
         nt_machine_set_nice(0);
-    return ok &&
-           nt_command_wait(&recorder->command, recorder->interrupted ? COMMAND_PATIENCE_MS : 0, error);
+    return ok && nt_command_wait(&recorder->command,
+                                 recorder->interrupted ? COMMAND_PATIENCE_MS : 0, error);
 }
 
 bool nt_recorder_run(struct nt_recorder *recorder, struct nt_error *error)
@@ -268,7 +271,7 @@ bool nt_recorder_run(struct nt_recorder *recorder, struct nt_error *error)
 
 bool nt_recorder_set_groups(struct nt_recorder *recorder, uint32_t groups, struct nt_error *error)
 {
-    groups = groups ? (groups | NT_GROUP_SCHED) & nt_probes_groups(recorder->probes) : 0;
+    groups = groups ? (groups | NT_GROUP_SCHED) & nt_loader_groups(recorder->loader) : 0;
     uint32_t old = recorder->groups;
     if (!recorder->started || groups == old) {
         recorder->groups = groups;
@@ -277,7 +280,7 @@ bool nt_recorder_set_groups(struct nt_recorder *recorder, uint32_t groups, struc
     if (!old)
         return drain_fully(recorder, nt_recorder_now_ns(recorder), error) &&
                nt_recorder_prime(recorder, groups, error);
-    if (!nt_probes_attach(recorder->probes, old | groups, error) ||
+    if (!nt_loader_attach(recorder->loader, old | groups, error) ||
         !(groups ? drain_fully(recorder, nt_recorder_now_ns(recorder), error)
                  : stop_rings(recorder, error)))
         return false;
@@ -285,7 +288,7 @@ bool nt_recorder_set_groups(struct nt_recorder *recorder, uint32_t groups, struc
     if ((old ^ groups) & NT_GROUP_BLOCK)
         nt_decoder_lose_requests(&recorder->drain.decoder);
     return emit_state(recorder, NT_EVENT_GROUPS, groups, error) &&
-           nt_probes_attach(recorder->probes, groups, error);
+           nt_loader_attach(recorder->loader, groups, error);
 }
 
 bool nt_recorder_add_source(struct nt_recorder *recorder, const struct nt_source *source,
@@ -296,6 +299,16 @@ bool nt_recorder_add_source(struct nt_recorder *recorder, const struct nt_source
     if (source->free)
         source->free(source->context);
     return false;
+}
+
+bool nt_recorder_tap(struct nt_recorder *recorder, nt_recorder_tapper *tap, void *context,
+                     struct nt_error *error)
+{
+    if (recorder->tap)
+        return nt_fail(error, NT_ERROR_LIMIT, "the recorder has a tap already");
+    recorder->tap = tap;
+    recorder->tap_context = context;
+    return true;
 }
 
 bool nt_recorder_watch(struct nt_recorder *recorder, int fd, uint32_t events,
@@ -376,6 +389,16 @@ uint64_t nt_recorder_now_ns(const struct nt_recorder *recorder)
     return nt_drain_now_ns(&recorder->drain);
 }
 
+uint64_t nt_recorder_tick_ns(const struct nt_recorder *recorder)
+{
+    return recorder->tick_ns;
+}
+
+const struct nt_loader *nt_recorder_loader(const struct nt_recorder *recorder)
+{
+    return recorder->loader;
+}
+
 uint32_t nt_recorder_command_pid(const struct nt_recorder *recorder)
 {
     return (uint32_t)recorder->command.pid;
@@ -388,5 +411,5 @@ bool nt_recorder_records_cpu(const struct nt_recorder *recorder, unsigned cpu)
 
 const char *nt_recorder_missing(const struct nt_recorder *recorder)
 {
-    return nt_probes_missing(recorder->probes);
+    return nt_loader_missing(recorder->loader);
 }

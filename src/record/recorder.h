@@ -22,18 +22,18 @@
 #define NT_FOREIGN_ID 10000000U
 
 struct nt_recorder_options {
-    struct nt_writer *writer;       /* borrowed, and finished by nt_recorder_finish; may be NULL */
+    struct nt_writer *writer; /* borrowed, and finished by nt_recorder_finish; may be NULL */
     const char *path; /* or else a trace to create, once nothing else can fail; may be NULL */
-    uint32_t groups;                /* enum nt_group; 0 for all. NT_GROUP_SCHED is implied */
+    uint32_t groups;  /* enum nt_group; 0 for all. NT_GROUP_SCHED is implied */
     const char *const *tracepoints; /* further ones, by name, recorded as instants */
     size_t tracepoint_count;
-    const char *cpus;     /* a list such as "0,2-3"; NULL for all */
-    uint64_t buffer_size; /* of each CPU's ring; 0 for the default */
-    uint64_t duration_ns; /* 0: until stopped, or until the command exits */
-    char *const *command; /* ends with NULL; may be NULL */
-    const char *user;     /* who runs the command; NULL for whoever ran sudo */
+    const char *cpus;              /* a list such as "0,2-3"; NULL for all */
+    uint64_t buffer_size;          /* of each CPU's ring; 0 for the default */
+    uint64_t duration_ns;          /* 0: until stopped, or until the command exits */
+    char *const *command;          /* ends with NULL; may be NULL */
+    const char *user;              /* who runs the command; NULL for whoever ran sudo */
     bool command_stdout_to_stderr; /* for when standard output carries the trace or JSON */
-    bool handle_signals; /* SIGINT, SIGTERM and SIGHUP stop it, and reach the command */
+    bool handle_signals;           /* SIGINT, SIGTERM and SIGHUP stop it, and reach the command */
 };
 
 struct nt_recorder_stats {
@@ -69,6 +69,7 @@ struct nt_source {
 /* Returning false ends the recording with that error, after the file is finished if it can be. */
 typedef bool nt_recorder_callback(void *context, struct nt_error *error);
 
+struct nt_loader;
 struct nt_recorder;
 
 struct nt_recorder *nt_recorder_new(const struct nt_recorder_options *options,
@@ -100,6 +101,12 @@ bool nt_record_to_file(const char *path, const struct nt_recorder_options *optio
 /* Copies the source. Only before the start. */
 bool nt_recorder_add_source(struct nt_recorder *recorder, const struct nt_source *source,
                             struct nt_error *error);
+
+/* Shows every batch of events, state events too, just before the model gets it. There is one tap.
+ */
+typedef void nt_recorder_tapper(void *context, const struct nt_event *events, size_t count);
+bool nt_recorder_tap(struct nt_recorder *recorder, nt_recorder_tapper *tap, void *context,
+                     struct nt_error *error);
 
 /*
  * Calls back while `fd` has any of `events` (EPOLLIN, EPOLLOUT), an error or a hang-up. Watching it
@@ -140,6 +147,9 @@ uint64_t nt_recorder_watermark_ns(const struct nt_recorder *recorder);
 /* The present, on the trace's clock. */
 uint64_t nt_recorder_now_ns(const struct nt_recorder *recorder);
 
+/* The period of the timer tick. */
+uint64_t nt_recorder_tick_ns(const struct nt_recorder *recorder);
+
 /* 0 without a command. Until the start it is a fork of this process, waiting to exec. */
 uint32_t nt_recorder_command_pid(const struct nt_recorder *recorder);
 
@@ -150,5 +160,8 @@ void nt_recorder_stats(const struct nt_recorder *recorder, struct nt_recorder_st
 
 /* What this kernel cannot give of what was asked for, as a sentence, or NULL. */
 const char *nt_recorder_missing(const struct nt_recorder *recorder);
+
+/* For record/loader.h, which says how each feature is recorded. */
+const struct nt_loader *nt_recorder_loader(const struct nt_recorder *recorder);
 
 #endif

@@ -5,13 +5,13 @@
 #include "record/command.h"
 #include "record/drain.h"
 #include "record/loop.h"
-#include "record/probes.h"
+#include "record/loader.h"
 
 struct nt_recorder {
     struct nt_recorder_options options;
     struct nt_command command;
     struct nt_loop loop;
-    struct nt_probes *probes;
+    struct nt_loader *loader;
     struct nt_rings rings;
     struct nt_cpu_set cpus;
 
@@ -21,6 +21,9 @@ struct nt_recorder {
     struct nt_names *names;
     struct nt_model *primer; /* takes the events in place of the trace, while the state is dumped */
 
+    nt_recorder_tapper *tap;
+    void *tap_context;
+
     uint32_t groups;
     bool started;
     bool stopping;
@@ -29,6 +32,7 @@ struct nt_recorder {
     bool output_failed;
     int old_nice;
 
+    uint64_t tick_ns;
     uint64_t start_ns;
     uint64_t end_ns; /* 0 until the finish */
     uint64_t start_cpu_ns;

@@ -17,7 +17,7 @@
 #define LEAST_BUFFER_SIZE (UINT64_C(16) << 10)
 #define MOST_BUFFER_SIZE (UINT64_C(1) << 30)
 
-static bool size_rings(uint64_t size, struct nt_probes_options *options, struct nt_error *error)
+static bool size_rings(uint64_t size, struct nt_loader_options *options, struct nt_error *error)
 {
     if (size < LEAST_BUFFER_SIZE || size > MOST_BUFFER_SIZE)
         return nt_fail(error, NT_ERROR_INVALID, "a CPU's buffer must be from 16K to 1G, not %s",
@@ -31,11 +31,12 @@ static bool size_rings(uint64_t size, struct nt_probes_options *options, struct 
         return nt_fail(error, NT_ERROR_LIMIT,
                        "buffers for %u CPUs would take %s, over half of the memory or 64 GiB; "
                        "lower --buffer-size",
-                       options->ring_count, nt_format_size(slots * sizeof(struct nt_slot_pair)).text);
+                       options->ring_count,
+                       nt_format_size(slots * sizeof(struct nt_slot_pair)).text);
     return true;
 }
 
-static bool choose_cpus(struct nt_recorder *recorder, struct nt_probes_options *options,
+static bool choose_cpus(struct nt_recorder *recorder, struct nt_loader_options *options,
                         struct nt_error *error)
 {
     struct nt_cpu_set present;
@@ -67,10 +68,10 @@ static bool load(struct nt_recorder *recorder, struct nt_error *error)
 {
     const struct nt_recorder_options *options = &recorder->options;
     struct nt_command *command = &recorder->command;
-    struct nt_probes_options probes = {
-        .groups = options->groups ? options->groups | NT_GROUP_SCHED : NT_GROUP_ALL,
-        .tracepoints = options->tracepoints,
-        .tracepoint_count = options->tracepoint_count};
+    struct nt_loader_options probes = {.groups = options->groups ? options->groups | NT_GROUP_SCHED
+                                                                 : NT_GROUP_ALL,
+                                       .tracepoints = options->tracepoints,
+                                       .tracepoint_count = options->tracepoint_count};
     if (!choose_cpus(recorder, &probes, error) ||
         !size_rings(options->buffer_size ? options->buffer_size : NT_DEFAULT_BUFFER_SIZE, &probes,
                     error) ||
@@ -81,15 +82,16 @@ static bool load(struct nt_recorder *recorder, struct nt_error *error)
         !nt_command_fork(command, options->command, options->user,
                          options->command_stdout_to_stderr, error))
         return false;
-    if (!nt_loop_open(&recorder->loop, error) || !(recorder->probes = nt_probes_load(&probes, error)))
+    if (!nt_loop_open(&recorder->loop, error) ||
+        !(recorder->loader = nt_loader_new(&probes, error)))
         return false;
-    recorder->groups = nt_probes_groups(recorder->probes);
-    if (command->pid && !(nt_probes_follow(recorder->probes, command->pidfd, error) &&
+    recorder->groups = nt_loader_groups(recorder->loader);
+    if (command->pid && !(nt_loader_follow(recorder->loader, command->pidfd, error) &&
                           nt_loop_watch(&recorder->loop, command->pidfd, EPOLLIN, on_command_exit,
                                         recorder, error)))
         return false;
-    return nt_rings_map(&recorder->rings, nt_probes_controls_fd(recorder->probes),
-                        nt_probes_slots_fd(recorder->probes), probes.cpu_limit, &recorder->cpus,
+    return nt_rings_map(&recorder->rings, nt_loader_controls_fd(recorder->loader),
+                        nt_loader_slots_fd(recorder->loader), probes.cpu_limit, &recorder->cpus,
                         probes.ring_slots, error);
 }
 
@@ -124,7 +126,7 @@ static bool describe_trace(struct nt_recorder *recorder, struct nt_error *error)
            nt_writer_set_info(writer, NT_INFO_ARCHITECTURE, system.machine, error) &&
            set_number(writer, NT_INFO_WALL_OFFSET_NS,
                       (int64_t)(nt_realtime_ns() - nt_recorder_now_ns(recorder)), error) &&
-           set_number(writer, NT_INFO_TICK_NS, (int64_t)nt_machine_tick_ns(), error) &&
+           set_number(writer, NT_INFO_TICK_NS, (int64_t)recorder->tick_ns, error) &&
            set_number(writer, NT_INFO_RECORDER_PID, getpid(), error) &&
            (!missing || nt_writer_set_info(writer, NT_INFO_MISSING, missing, error)) &&
            (!recorder->command.pid || describe_command(recorder, error));
@@ -139,7 +141,7 @@ static bool open_output(struct nt_recorder *recorder, struct nt_error *error)
     if (!recorder->writer) {
         recorder->names = nt_names_new(error);
         struct nt_model_options options = {
-            .names = recorder->names, .tick_ns = nt_machine_tick_ns(), .forget_dead = true};
+            .names = recorder->names, .tick_ns = recorder->tick_ns, .forget_dead = true};
         return recorder->names && (recorder->model = nt_model_new(&options, error));
     }
     recorder->names = nt_writer_names(recorder->writer);
@@ -152,7 +154,7 @@ static bool open_output(struct nt_recorder *recorder, struct nt_error *error)
 
 static const char *name_function(void *context, uint64_t address)
 {
-    return nt_probes_function_name(context, address);
+    return nt_loader_function_name(context, address);
 }
 
 static bool prepare_drain(struct nt_recorder *recorder, struct nt_error *error)
@@ -163,7 +165,7 @@ static bool prepare_drain(struct nt_recorder *recorder, struct nt_error *error)
     drain->context = recorder;
     decoder->names = recorder->names;
     decoder->name_function = name_function;
-    decoder->context = recorder->probes;
+    decoder->context = recorder->loader;
     decoder->translates_ids = nt_machine_pid_namespace() != 0;
     nt_machine_cpus("nohz_full", &decoder->tickless);
     nt_name_machine(decoder);
@@ -188,9 +190,10 @@ struct nt_recorder *nt_recorder_new(const struct nt_recorder_options *options,
     recorder->options = *options;
     recorder->command = NT_NO_COMMAND;
     recorder->loop.epoll = -1;
+    recorder->tick_ns = nt_machine_tick_ns();
     recorder->drain.clock_offset_ns = nt_machine_clock_offset_ns();
     if (load(recorder, error) && open_output(recorder, error) && prepare_drain(recorder, error) &&
-        nt_recorder_calibrate(recorder, error))
+        nt_recorder_calibrate(recorder, error) && nt_recorder_add_markers(recorder, error))
         return recorder;
     nt_recorder_free(recorder);
     return NULL;
@@ -202,7 +205,7 @@ void nt_recorder_free(struct nt_recorder *recorder)
         return;
     nt_drain_close(&recorder->drain);
     nt_rings_close(&recorder->rings);
-    nt_probes_free(recorder->probes);
+    nt_loader_free(recorder->loader);
     nt_command_close(&recorder->command);
     if (recorder->writer) {
         nt_journal_free(recorder->journal);
@@ -226,7 +229,7 @@ bool nt_record_to_file(const char *path, const struct nt_recorder_options *optio
     own.writer = NULL;
     own.path = path;
     struct nt_recorder *recorder = nt_recorder_new(&own, error);
-    bool ok = recorder && nt_recorder_add_markers(recorder, error) && nt_recorder_run(recorder, error);
+    bool ok = recorder && nt_recorder_run(recorder, error);
     if (ok && stats)
         nt_recorder_stats(recorder, stats);
     nt_recorder_free(recorder);

@@ -24,7 +24,8 @@ static uint32_t add(struct nt_decoder *decoder, struct nt_known_socket socket)
 {
     struct nt_sockets *sockets = &decoder->sockets;
     uint32_t number = nt_numbering_add(decoder, &sockets->numbers, socket.key);
-    if (!number || (number >= sockets->list.count && !nt_array_resize(&sockets->list, number + 1)) ||
+    if (!number ||
+        (number >= sockets->list.count && !nt_array_resize(&sockets->list, number + 1)) ||
         (!socket.key && !nt_map_put(&sockets->unclaimed, socket.identity, number))) {
         nt_decoder_fail_memory(decoder);
         return 0;
@@ -151,7 +152,8 @@ static bool is_same_unix(const struct nt_known_socket *known, const struct nt_kn
 {
     uint32_t inode = (uint32_t)known->identity;
     if (known->description >> NT_SOCKET_PROTOCOL_SHIFT !=
-        seen->description >> NT_SOCKET_PROTOCOL_SHIFT && !(inode && inode == (uint32_t)seen->identity))
+            seen->description >> NT_SOCKET_PROTOCOL_SHIFT &&
+        !(inode && inode == (uint32_t)seen->identity))
         return false;
     return (!seen->peer_key || known->peer_key == seen->peer_key) &&
            !inodes_differ(inode, (uint32_t)seen->identity) &&
@@ -161,12 +163,12 @@ static bool is_same_unix(const struct nt_known_socket *known, const struct nt_kn
 static struct nt_known_socket describe_unix(uint64_t key, uint64_t peer_key, uint32_t inode,
                                             uint32_t peer_inode, bool accepted)
 {
-    return (struct nt_known_socket){
-        .key = key,
-        .peer_key = peer_key,
-        .identity = (uint64_t)peer_inode << 32 | inode,
-        .description = (uint64_t)NT_SOCKET_UNIX << NT_SOCKET_PROTOCOL_SHIFT | NT_SOCKET_LOCAL_PEER |
-                       (accepted ? NT_SOCKET_ACCEPTED : 0)};
+    return (struct nt_known_socket){.key = key,
+                                    .peer_key = peer_key,
+                                    .identity = (uint64_t)peer_inode << 32 | inode,
+                                    .description =
+                                        (uint64_t)NT_SOCKET_UNIX << NT_SOCKET_PROTOCOL_SHIFT |
+                                        NT_SOCKET_LOCAL_PEER | (accepted ? NT_SOCKET_ACCEPTED : 0)};
 }
 
 static void decode_unix(struct nt_decoder *decoder, const struct nt_cursor *cursor, uint64_t key,

@@ -48,12 +48,12 @@ enum nt_entry_kind {
     NT_ENTRY_IRQ_EXIT,
     NT_ENTRY_VECTOR_ENTER, /* small nt_vector */
     NT_ENTRY_VECTOR_EXIT,
-    NT_ENTRY_PLAIN,  /* small an nt_event_kind; value its `id` */
-    NT_ENTRY_AMOUNT, /* small an nt_event_kind; value its `a` */
-    NT_ENTRY_HERE,   /* says only which thread is current */
-    NT_ENTRY_SWITCH, /* small nt_switch_state; value next thread */
-    NT_ENTRY_WAKEUP, /* small throttled; value target */
-    NT_ENTRY_EXEC,   /* value the thread's id until now */
+    NT_ENTRY_PLAIN,          /* small an nt_event_kind; value its `id` */
+    NT_ENTRY_AMOUNT,         /* small an nt_event_kind; value its `a` */
+    NT_ENTRY_HERE,           /* says only which thread is current */
+    NT_ENTRY_SWITCH,         /* small nt_switch_state; value next thread */
+    NT_ENTRY_WAKEUP,         /* small throttled; value target */
+    NT_ENTRY_EXEC,           /* value the thread's id until now */
     NT_ENTRY_SIGNAL_SEND,    /* small signal; value target */
     NT_ENTRY_OOM_KILL,       /* value victim */
     NT_ENTRY_FREQUENCY,      /* small CPU; value kHz */
@@ -65,7 +65,7 @@ enum nt_entry_kind {
     NT_ENTRY_FIRST_WITH_PAYLOAD,
     NT_ENTRY_BLOCK_ISSUE = NT_ENTRY_FIRST_WITH_PAYLOAD, /* small operation; value request; device
                                                            and bytes */
-    NT_ENTRY_WORK_QUEUE, /* value work item; function */
+    NT_ENTRY_WORK_QUEUE,                                /* value work item; function */
     NT_ENTRY_WORK_BEGIN,
     NT_ENTRY_TIMER_ENTER, /* function */
     NT_ENTRY_TCP,         /* small NT_USE_*; value socket; struct nt_tcp_use */
@@ -92,7 +92,9 @@ enum nt_entry_kind {
     X(deferred_error_apic)
 
 #define NT_VECTOR_ENUMERATOR(name) NT_VECTOR_##name,
-enum nt_vector { NT_VECTORS(NT_VECTOR_ENUMERATOR) NT_VECTOR_COUNT };
+enum nt_vector {
+    NT_VECTORS(NT_VECTOR_ENUMERATOR) NT_VECTOR_COUNT
+};
 
 struct nt_ring_loss {
     __u64 count;
@@ -112,7 +114,8 @@ struct nt_ring_control {
 };
 
 #define NT_IDENTITY_KERNEL 1U
-#define NT_IDENTITY_CGROUP_V1 2U /* `cgroup` is in the hierarchy of the version 1 CPU controller */
+#define NT_IDENTITY_CGROUP_V1 2U /* `cgroup` is in the hierarchy of the version 1 CPU controller   \
+                                  */
 
 struct nt_identity {
     __u32 kernel_tid;
@@ -157,10 +160,10 @@ struct nt_probe_settings {
     __u32 lap_shift;
     __u32 pid_namespace; /* its inode; 0 for the initial one */
     __u32 tick_ns;
-    __u8 switch_has_state;    /* sched_switch has its fourth argument, from Linux 5.18 */
-    __u8 victim_is_task;      /* mark_victim gives a task, not its id */
+    __u8 switch_has_state;     /* sched_switch has its fourth argument, from Linux 5.18 */
+    __u8 victim_is_task;       /* mark_victim gives a task, not its id */
     __u8 dirty_pause_argument; /* the position of balance_dirty_pages's `pause` */
-    __u8 has_block_start;     /* block_io_start exists, from Linux 6.5 */
+    __u8 has_block_start;      /* block_io_start exists, from Linux 6.5 */
 };
 
 #endif

@@ -42,8 +42,13 @@
 #define MSG_ERRQUEUE 0x2000
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the kernel's names */
-enum req_flag_bits { __REQ_FUA, __REQ_PREFLUSH };
-enum rqf_flags { __RQF_FLUSH_SEQ };
+enum req_flag_bits {
+    __REQ_FUA,
+    __REQ_PREFLUSH
+};
+enum rqf_flags {
+    __RQF_FLUSH_SEQ
+};
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 

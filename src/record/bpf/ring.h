@@ -119,10 +119,9 @@ static __always_inline int emit_long(__u64 kind, __u64 small, __u64 value, __u64
 /* Forty bits that tell live kernel objects apart. They never leave the recorder. */
 static __always_inline __u64 object_key(const void *object)
 {
-    /* The verifier allows no arithmetic on a typed pointer, but forgets the type of a difference. */
-    __u64 address = (__u64)object;
-    __u64 key = 0;
-    asm volatile("%0 -= %1" : "+r"(key) : "r"(address));
+    /* The verifier allows no arithmetic on a typed pointer, but takes its negation as a number. */
+    __u64 key = (__u64)object;
+    asm volatile("%0 = -%0" : "+r"(key));
     return -key >> 3 & NT_ENTRY_VALUE_MASK;
 }
 

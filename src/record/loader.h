@@ -2,14 +2,14 @@
  * Loads the BPF programs and attaches them by group. Everything is held by descriptors and nothing
  * is pinned, so the kernel detaches it all when the process ends, however it ends.
  */
-#ifndef NT_RECORD_PROBES_H
-#define NT_RECORD_PROBES_H
+#ifndef NT_RECORD_LOADER_H
+#define NT_RECORD_LOADER_H
 
 #include "base/buffer.h"
 #include "record/bpf/entry.h"
 #include "record/catalog.h"
 
-struct nt_probes_options {
+struct nt_loader_options {
     uint32_t groups;
     const char *const *tracepoints;
     size_t tracepoint_count;
@@ -23,43 +23,43 @@ struct nt_feature_status {
     char obstacle[96];        /* to the best way, if that is not the one taken */
 };
 
-struct nt_probes;
+struct nt_loader;
 
-struct nt_probes *nt_probes_load(const struct nt_probes_options *options, struct nt_error *error);
-void nt_probes_free(struct nt_probes *probes);
+struct nt_loader *nt_loader_new(const struct nt_loader_options *options, struct nt_error *error);
+void nt_loader_free(struct nt_loader *loader);
 
 /* Indexed as nt_features is. */
-const struct nt_feature_status *nt_probes_status(const struct nt_probes *probes, size_t feature);
+const struct nt_feature_status *nt_loader_status(const struct nt_loader *loader, size_t feature);
 
 /* Those asked for of which this kernel gives anything. */
-uint32_t nt_probes_groups(const struct nt_probes *probes);
+uint32_t nt_loader_groups(const struct nt_loader *loader);
 
 /* What was asked for and is not given, as a sentence, or NULL. */
-const char *nt_probes_missing(const struct nt_probes *probes);
+const char *nt_loader_missing(const struct nt_loader *loader);
 
 /* Leaves just these groups attached. Further tracepoints go with NT_GROUP_SCHED. */
-bool nt_probes_attach(struct nt_probes *probes, uint32_t groups, struct nt_error *error);
+bool nt_loader_attach(struct nt_loader *loader, uint32_t groups, struct nt_error *error);
 
-int nt_probes_controls_fd(const struct nt_probes *probes);
-int nt_probes_slots_fd(const struct nt_probes *probes);
+int nt_loader_controls_fd(const struct nt_loader *loader);
+int nt_loader_slots_fd(const struct nt_loader *loader);
 
 /* Has the command lines of this process and its descendants recorded. */
-bool nt_probes_follow(struct nt_probes *probes, int pidfd, struct nt_error *error);
+bool nt_loader_follow(struct nt_loader *loader, int pidfd, struct nt_error *error);
 
 /* Makes the probes describe every thread again, when it next switches. */
-void nt_probes_forget_threads(struct nt_probes *probes);
+void nt_loader_forget_threads(struct nt_loader *loader);
 
 /* Appends a struct nt_identity for each thread of this PID namespace. */
-bool nt_probes_dump_threads(struct nt_probes *probes, struct nt_buffer *identities,
+bool nt_loader_dump_threads(struct nt_loader *loader, struct nt_buffer *identities,
                             struct nt_error *error);
 
 /* Interrupts a CPU, to make an entry that says what is running there. Nothing if it is offline. */
-void nt_probes_visit(struct nt_probes *probes, unsigned cpu);
+void nt_loader_visit(struct nt_loader *loader, unsigned cpu);
 
 /* The kernel function at an address, valid until the next call, or NULL. */
-const char *nt_probes_function_name(struct nt_probes *probes, uint64_t address);
+const char *nt_loader_function_name(struct nt_loader *loader, uint64_t address);
 
 /* How often the kernel has skipped a program because it was already running on that CPU. */
-uint64_t nt_probes_misses(const struct nt_probes *probes);
+uint64_t nt_loader_misses(const struct nt_loader *loader);
 
 #endif

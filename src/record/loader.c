@@ -1,5 +1,5 @@
 /* Chooses programs for the running kernel, loads them, and falls back where one is refused. */
-#include "record/probes.h"
+#include "record/loader.h"
 
 #include "base/alloc.h"
 #include "base/array.h"
@@ -27,7 +27,7 @@ struct program {
     char log[128];          /* not empty if the verifier rejected it */
 };
 
-struct nt_probes {
+struct nt_loader {
     struct nt_skeleton *skeleton;
     struct program programs[MAX_PROGRAMS];
     size_t program_count;
@@ -36,31 +36,32 @@ struct nt_probes {
     char missing[512];
 };
 
-static struct program *find_program(struct nt_probes *probes, const char *name, size_t length)
+static struct program *find_program(struct nt_loader *loader, const char *name, size_t length)
 {
-    for (size_t i = 0; i < probes->program_count; i++) {
-        const char *own = bpf_program__name(probes->programs[i].handle) + strlen(PROGRAM_PREFIX);
+    for (size_t i = 0; i < loader->program_count; i++) {
+        const char *own = bpf_program__name(loader->programs[i].handle) + strlen(PROGRAM_PREFIX);
         if (strlen(own) == length && memcmp(own, name, length) == 0)
-            return &probes->programs[i];
+            return &loader->programs[i];
     }
     return NULL;
 }
 
 /* Steps through a list of names. */
-static struct program *next_program(struct nt_probes *probes, const char **list)
+static struct program *next_program(struct nt_loader *loader, const char **list)
 {
     if (!*list)
         return NULL;
     const char *name = *list + strspn(*list, " ");
     size_t length = strcspn(name, " ");
     *list = name + length;
-    return find_program(probes, name, length);
+    return find_program(loader, name, length);
 }
 
 static const char *obstacle_to(const struct program *program, const struct nt_kernel *kernel)
 {
-    return program->refusal ? program->refusal
-                            : nt_kernel_obstacle(kernel, bpf_program__section_name(program->handle));
+    return program->refusal
+               ? program->refusal
+               : nt_kernel_obstacle(kernel, bpf_program__section_name(program->handle));
 }
 
 static void choose_program(struct program *program, uint32_t group)
@@ -69,11 +70,11 @@ static void choose_program(struct program *program, uint32_t group)
     bpf_program__set_autoload(program->handle, true);
 }
 
-static bool choose_way(struct nt_probes *probes, const struct nt_kernel *kernel,
+static bool choose_way(struct nt_loader *loader, const struct nt_kernel *kernel,
                        const struct nt_way *way, uint32_t group, struct nt_feature_status *status)
 {
     struct program *program;
-    for (const char *list = way->programs; (program = next_program(probes, &list));) {
+    for (const char *list = way->programs; (program = next_program(loader, &list));) {
         const char *obstacle = obstacle_to(program, kernel);
         if (obstacle && !status->obstacle[0])
             (void)snprintf(status->obstacle, sizeof status->obstacle, "%s %s",
@@ -81,9 +82,9 @@ static bool choose_way(struct nt_probes *probes, const struct nt_kernel *kernel,
         if (obstacle)
             return false;
     }
-    for (const char *list = way->programs; (program = next_program(probes, &list));)
+    for (const char *list = way->programs; (program = next_program(loader, &list));)
         choose_program(program, group);
-    for (const char *list = way->optional; (program = next_program(probes, &list));) {
+    for (const char *list = way->optional; (program = next_program(loader, &list));) {
         if (!obstacle_to(program, kernel))
             choose_program(program, group);
     }
@@ -91,27 +92,27 @@ static bool choose_way(struct nt_probes *probes, const struct nt_kernel *kernel,
     return true;
 }
 
-static void note_missing(struct nt_probes *probes, const char *what, const char *suffix)
+static void note_missing(struct nt_loader *loader, const char *what, const char *suffix)
 {
-    size_t used = strlen(probes->missing);
-    (void)snprintf(probes->missing + used, sizeof probes->missing - used, "%s%s%s",
+    size_t used = strlen(loader->missing);
+    (void)snprintf(loader->missing + used, sizeof loader->missing - used, "%s%s%s",
                    used ? "; " : "on this kernel, ", what, suffix);
 }
 
-static bool choose_features(struct nt_probes *probes, const struct nt_kernel *kernel,
+static bool choose_features(struct nt_loader *loader, const struct nt_kernel *kernel,
                             uint32_t groups, struct nt_error *error)
 {
-    probes->groups = groups & NT_GROUP_MARKER;
-    probes->missing[0] = '\0';
+    loader->groups = groups & NT_GROUP_MARKER;
+    loader->missing[0] = '\0';
     for (size_t i = 0; i < nt_feature_count; i++) {
         const struct nt_feature *feature = &nt_features[i];
-        struct nt_feature_status *status = &probes->status[i];
+        struct nt_feature_status *status = &loader->status[i];
         *status = (struct nt_feature_status){0};
         /* The cost of an event is measured with the syscall programs, so they are always loaded. */
         if (!(feature->group & (groups | NT_GROUP_SYSCALL)))
             continue;
         for (size_t way = 0; way < NT_MAX_WAYS && feature->ways[way].programs; way++) {
-            if (choose_way(probes, kernel, &feature->ways[way], feature->group, status))
+            if (choose_way(loader, kernel, &feature->ways[way], feature->group, status))
                 break;
         }
         if (!status->way && feature->essential)
@@ -121,17 +122,17 @@ static bool choose_features(struct nt_probes *probes, const struct nt_kernel *ke
         if (!(feature->group & groups))
             continue;
         if (!status->way)
-            note_missing(probes, feature->name, " cannot be recorded");
+            note_missing(loader, feature->name, " cannot be recorded");
         else if (status->way->limit)
-            note_missing(probes, status->way->limit, "");
+            note_missing(loader, status->way->limit, "");
         if (status->way)
-            probes->groups |= feature->group;
+            loader->groups |= feature->group;
     }
     return true;
 }
 
-static bool choose_tracepoints(struct nt_probes *probes, const struct nt_kernel *kernel,
-                               const struct nt_probes_options *options, struct nt_error *error)
+static bool choose_tracepoints(struct nt_loader *loader, const struct nt_kernel *kernel,
+                               const struct nt_loader_options *options, struct nt_error *error)
 {
     if (options->tracepoint_count > NT_MAX_TRACEPOINTS)
         return nt_fail(error, NT_ERROR_INVALID, "at most %u further tracepoints can be recorded",
@@ -145,32 +146,32 @@ static bool choose_tracepoints(struct nt_probes *probes, const struct nt_kernel 
                            "them, but those of single syscalls and of modules cannot be used",
                            options->tracepoints[i]);
         int length = snprintf(text, sizeof text, "extra_%zu", i);
-        struct program *program = find_program(probes, text, (size_t)length);
+        struct program *program = find_program(loader, text, (size_t)length);
         program->tracepoint = options->tracepoints[i];
         choose_program(program, NT_GROUP_SCHED);
     }
     return true;
 }
 
-static void close_skeleton(struct nt_probes *probes)
+static void close_skeleton(struct nt_loader *loader)
 {
     struct nt_error unused;
-    nt_probes_attach(probes, 0, &unused);
-    nt_skeleton__destroy(probes->skeleton);
-    probes->skeleton = NULL;
-    probes->program_count = 0;
+    nt_loader_attach(loader, 0, &unused);
+    nt_skeleton__destroy(loader->skeleton);
+    loader->skeleton = NULL;
+    loader->program_count = 0;
 }
 
-static bool open_skeleton(struct nt_probes *probes, const struct nt_kernel *kernel,
-                          const struct nt_probes_options *options, bool verbose,
+static bool open_skeleton(struct nt_loader *loader, const struct nt_kernel *kernel,
+                          const struct nt_loader_options *options, bool verbose,
                           struct nt_error *error)
 {
-    struct nt_skeleton *skeleton = probes->skeleton = nt_skeleton__open();
+    struct nt_skeleton *skeleton = loader->skeleton = nt_skeleton__open();
     if (!skeleton)
         return nt_fail_errno(error, errno, "cannot open the probes");
     for (struct bpf_program *handle = NULL;
          (handle = bpf_object__next_program(skeleton->obj, handle));) {
-        struct program *program = &probes->programs[probes->program_count++];
+        struct program *program = &loader->programs[loader->program_count++];
         *program = (struct program){.handle = handle, .refusal = program->refusal, .link = -1};
         bpf_program__set_autoload(handle, false);
         if (!verbose)
@@ -189,8 +190,8 @@ static bool open_skeleton(struct nt_probes *probes, const struct nt_kernel *kern
     bpf_map__set_max_entries(skeleton->maps.nt_controls, options->cpu_limit);
     bpf_map__set_max_entries(skeleton->maps.nt_slots,
                              (uint32_t)(options->ring_count * options->ring_slots));
-    return choose_features(probes, kernel, options->groups, error) &&
-           choose_tracepoints(probes, kernel, options, error);
+    return choose_features(loader, kernel, options->groups, error) &&
+           choose_tracepoints(loader, kernel, options, error);
 }
 
 static int attach_program(struct program *program)
@@ -207,10 +208,10 @@ static void detach_program(struct program *program)
 }
 
 /* The program that made loading fail, or NULL if none of those that can be spared did. */
-static struct program *find_rejected(struct nt_probes *probes)
+static struct program *find_rejected(struct nt_loader *loader)
 {
-    for (size_t i = 0; i < probes->program_count; i++) {
-        struct program *program = &probes->programs[i];
+    for (size_t i = 0; i < loader->program_count; i++) {
+        struct program *program = &loader->programs[i];
         if (program->log[0] && program->group && !program->tracepoint) {
             program->refusal = "is rejected by the verifier";
             return program;
@@ -220,10 +221,10 @@ static struct program *find_rejected(struct nt_probes *probes)
 }
 
 /* BTF can list a function that cannot be traced, which only attaching shows. */
-static struct program *find_unattachable(struct nt_probes *probes)
+static struct program *find_unattachable(struct nt_loader *loader)
 {
-    for (size_t i = 0; i < probes->program_count; i++) {
-        struct program *program = &probes->programs[i];
+    for (size_t i = 0; i < loader->program_count; i++) {
+        struct program *program = &loader->programs[i];
         enum bpf_attach_type type = bpf_program__expected_attach_type(program->handle);
         if (program->group && (type == BPF_TRACE_FENTRY || type == BPF_TRACE_FEXIT) &&
             attach_program(program) < 0) {
@@ -234,7 +235,7 @@ static struct program *find_unattachable(struct nt_probes *probes)
     return NULL;
 }
 
-static bool fail_to_load(int number, const struct nt_probes_options *options,
+static bool fail_to_load(int number, const struct nt_loader_options *options,
                          struct nt_error *error)
 {
     if (number == ENOMEM || number == E2BIG)
@@ -247,63 +248,63 @@ static bool fail_to_load(int number, const struct nt_probes_options *options,
                    strerror(number));
 }
 
-static bool load(struct nt_probes *probes, const struct nt_kernel *kernel,
-                 const struct nt_probes_options *options, struct nt_error *error)
+static bool load(struct nt_loader *loader, const struct nt_kernel *kernel,
+                 const struct nt_loader_options *options, struct nt_error *error)
 {
     bool verbose = getenv("NANOTRAIL_DEBUG") != NULL;
     if (!verbose)
         libbpf_set_print(NULL);
-    for (;; close_skeleton(probes)) {
-        if (!open_skeleton(probes, kernel, options, verbose, error))
+    for (;; close_skeleton(loader)) {
+        if (!open_skeleton(loader, kernel, options, verbose, error))
             return false;
-        int result = nt_skeleton__load(probes->skeleton);
-        if (result == 0 && !find_unattachable(probes))
+        int result = nt_skeleton__load(loader->skeleton);
+        if (result == 0 && !find_unattachable(loader))
             return true;
-        if (result != 0 && !find_rejected(probes))
+        if (result != 0 && !find_rejected(loader))
             return fail_to_load(-result, options, error);
     }
 }
 
-struct nt_probes *nt_probes_load(const struct nt_probes_options *options, struct nt_error *error)
+struct nt_loader *nt_loader_new(const struct nt_loader_options *options, struct nt_error *error)
 {
     _Static_assert(sizeof((struct nt_skeleton){0}.progs) / sizeof(void *) <= MAX_PROGRAMS, "room");
-    struct nt_probes *probes = nt_calloc(1, sizeof *probes);
+    struct nt_loader *loader = nt_calloc(1, sizeof *loader);
     struct nt_kernel kernel = {0};
-    bool loaded = (probes || nt_fail_memory(error)) && nt_kernel_open(&kernel, error) &&
-                  load(probes, &kernel, options, error);
+    bool loaded = (loader || nt_fail_memory(error)) && nt_kernel_open(&kernel, error) &&
+                  load(loader, &kernel, options, error);
     nt_kernel_close(&kernel);
     if (loaded)
-        return probes;
-    nt_probes_free(probes);
+        return loader;
+    nt_loader_free(loader);
     return NULL;
 }
 
-void nt_probes_free(struct nt_probes *probes)
+void nt_loader_free(struct nt_loader *loader)
 {
-    if (probes)
-        close_skeleton(probes);
-    free(probes);
+    if (loader)
+        close_skeleton(loader);
+    free(loader);
 }
 
-const struct nt_feature_status *nt_probes_status(const struct nt_probes *probes, size_t feature)
+const struct nt_feature_status *nt_loader_status(const struct nt_loader *loader, size_t feature)
 {
-    return &probes->status[feature];
+    return &loader->status[feature];
 }
 
-uint32_t nt_probes_groups(const struct nt_probes *probes)
+uint32_t nt_loader_groups(const struct nt_loader *loader)
 {
-    return probes->groups;
+    return loader->groups;
 }
 
-const char *nt_probes_missing(const struct nt_probes *probes)
+const char *nt_loader_missing(const struct nt_loader *loader)
 {
-    return probes->missing[0] ? probes->missing : NULL;
+    return loader->missing[0] ? loader->missing : NULL;
 }
 
-bool nt_probes_attach(struct nt_probes *probes, uint32_t groups, struct nt_error *error)
+bool nt_loader_attach(struct nt_loader *loader, uint32_t groups, struct nt_error *error)
 {
-    for (size_t i = 0; i < probes->program_count; i++) {
-        struct program *program = &probes->programs[i];
+    for (size_t i = 0; i < loader->program_count; i++) {
+        struct program *program = &loader->programs[i];
         if (!(program->group & groups))
             detach_program(program);
         else if (program->link < 0 && attach_program(program) < 0)
@@ -314,27 +315,27 @@ bool nt_probes_attach(struct nt_probes *probes, uint32_t groups, struct nt_error
     return true;
 }
 
-int nt_probes_controls_fd(const struct nt_probes *probes)
+int nt_loader_controls_fd(const struct nt_loader *loader)
 {
-    return bpf_map__fd(probes->skeleton->maps.nt_controls);
+    return bpf_map__fd(loader->skeleton->maps.nt_controls);
 }
 
-int nt_probes_slots_fd(const struct nt_probes *probes)
+int nt_loader_slots_fd(const struct nt_loader *loader)
 {
-    return bpf_map__fd(probes->skeleton->maps.nt_slots);
+    return bpf_map__fd(loader->skeleton->maps.nt_slots);
 }
 
-bool nt_probes_follow(struct nt_probes *probes, int pidfd, struct nt_error *error)
+bool nt_loader_follow(struct nt_loader *loader, int pidfd, struct nt_error *error)
 {
     uint32_t present = 1;
-    int map = bpf_map__fd(probes->skeleton->maps.nt_launched);
+    int map = bpf_map__fd(loader->skeleton->maps.nt_launched);
     return bpf_map_update_elem(map, &pidfd, &present, BPF_ANY) == 0 ||
            nt_fail_errno(error, errno, "cannot follow the command");
 }
 
-void nt_probes_forget_threads(struct nt_probes *probes)
+void nt_loader_forget_threads(struct nt_loader *loader)
 {
-    memset(probes->skeleton->bss->signatures, 0, sizeof probes->skeleton->bss->signatures);
+    memset(loader->skeleton->bss->signatures, 0, sizeof loader->skeleton->bss->signatures);
 }
 
 static bool read_to_end(int fd, struct nt_buffer *buffer, struct nt_error *error)
@@ -349,10 +350,10 @@ static bool read_to_end(int fd, struct nt_buffer *buffer, struct nt_error *error
     return true;
 }
 
-bool nt_probes_dump_threads(struct nt_probes *probes, struct nt_buffer *identities,
+bool nt_loader_dump_threads(struct nt_loader *loader, struct nt_buffer *identities,
                             struct nt_error *error)
 {
-    struct bpf_link *link = bpf_program__attach_iter(probes->skeleton->progs.nt_dump_threads, NULL);
+    struct bpf_link *link = bpf_program__attach_iter(loader->skeleton->progs.nt_dump_threads, NULL);
     int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
     bool ok = fd >= 0 ? read_to_end(fd, identities, error)
                       : nt_fail_errno(error, errno, "cannot list the threads");
@@ -362,28 +363,28 @@ bool nt_probes_dump_threads(struct nt_probes *probes, struct nt_buffer *identiti
     return ok;
 }
 
-void nt_probes_visit(struct nt_probes *probes, unsigned cpu)
+void nt_loader_visit(struct nt_loader *loader, unsigned cpu)
 {
     LIBBPF_OPTS(bpf_test_run_opts, options, .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
-    bpf_prog_test_run_opts(bpf_program__fd(probes->skeleton->progs.nt_here), &options);
+    bpf_prog_test_run_opts(bpf_program__fd(loader->skeleton->progs.nt_here), &options);
 }
 
-const char *nt_probes_function_name(struct nt_probes *probes, uint64_t address)
+const char *nt_loader_function_name(struct nt_loader *loader, uint64_t address)
 {
     LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = &address, .ctx_size_in = sizeof address);
-    char *name = probes->skeleton->bss->function_name;
-    if (bpf_prog_test_run_opts(bpf_program__fd(probes->skeleton->progs.nt_name_function), &options))
+    char *name = loader->skeleton->bss->function_name;
+    if (bpf_prog_test_run_opts(bpf_program__fd(loader->skeleton->progs.nt_name_function), &options))
         return NULL;
     /* Without a symbol the kernel prints the address, which must not reach a trace. */
     name[strcspn(name, " ")] = '\0';
     return name[0] && strncmp(name, "0x", 2) != 0 ? name : NULL;
 }
 
-uint64_t nt_probes_misses(const struct nt_probes *probes)
+uint64_t nt_loader_misses(const struct nt_loader *loader)
 {
     uint64_t misses = 0;
-    for (size_t i = 0; i < probes->program_count; i++) {
-        const struct program *program = &probes->programs[i];
+    for (size_t i = 0; i < loader->program_count; i++) {
+        const struct program *program = &loader->programs[i];
         struct bpf_prog_info info = {0};
         uint32_t size = sizeof info;
         if (program->group &&
