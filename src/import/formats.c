@@ -13,12 +13,16 @@
 extern const struct nt_import_format nt_import_text;
 extern const struct nt_import_format nt_import_perf;
 extern const struct nt_import_format nt_import_ftrace;
+extern const struct nt_import_format nt_import_ctf;
+extern const struct nt_import_format nt_import_kutrace;
 extern const struct nt_import_format nt_import_barrelfish;
 
 const struct nt_import_format *const nt_import_formats[] = {
     &nt_import_text,
     &nt_import_perf,
     &nt_import_ftrace,
+    &nt_import_ctf,
+    &nt_import_kutrace,
     &nt_import_barrelfish,
     NULL,
 };

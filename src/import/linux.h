@@ -147,6 +147,7 @@ bool nt_linux_block(struct nt_linux *state, enum nt_event_kind kind,
 
 /* A program's own text: Android's regions, counters and asynchronous slices, or else a mark. */
 bool nt_linux_user_text(struct nt_linux *state, const char *text);
+bool nt_linux_mark(struct nt_linux *state, uint32_t tid, struct nt_slice text);
 
 /* Adds the caller of the frames so far. The next sample or switch takes them. */
 bool nt_linux_frame(struct nt_linux *state, struct nt_slice function, bool kernel);

@@ -2,7 +2,6 @@
 #include "import/linux.h"
 
 #include "format/mark_layout.h"
-#include "format/text.h"
 
 #include <stdio.h>
 
@@ -275,12 +274,12 @@ bool nt_linux_block(struct nt_linux *state, enum nt_event_kind kind,
                           block->sectors * SECTOR_SIZE);
 }
 
-static bool mark(struct nt_linux *state, uint32_t tid, const char *text)
+bool nt_linux_mark(struct nt_linux *state, uint32_t tid, struct nt_slice text)
 {
     char arguments[2 + NT_MARK_MAX_STRING] = {NT_MARK_STRING};
-    size_t length = strnlen(text, NT_MARK_MAX_STRING);
+    size_t length = NT_MIN(text.length, NT_MARK_MAX_STRING);
     arguments[1] = (char)length;
-    memcpy(arguments + 2, text, length);
+    memcpy(arguments + 2, text.text, length);
     uint32_t format = 0;
     return nt_linux_key(state, NT_NAMES_STRING, nt_slice_of("%s"), &format) &&
            nt_linux_blob_event(state, NT_EVENT_MARK, tid, format,
@@ -308,12 +307,12 @@ bool nt_linux_user_text(struct nt_linux *state, const char *text)
     const char *at = text + (phase != '\0');
     uint64_t pid = 0;
     if (!nt_take(&at, "|") || !nt_take_decimal(&at, &pid) || !nt_take(&at, "|") || !*at)
-        return mark(state, tid, text);
+        return nt_linux_mark(state, tid, nt_slice_of(text));
     struct nt_slice name = nt_slice_of(at);
     uint64_t number = 0;
     uint32_t key = 0;
     if (phase != 'B' && (!strchr("CSF", phase) || !split_number(at, &name, &number)))
-        return mark(state, tid, text);
+        return nt_linux_mark(state, tid, nt_slice_of(text));
     if (!nt_linux_key(state, NT_NAMES_STRING, name, &key))
         return false;
     /* A counter or slice may be put down to another process, but a region is the writer's own. */

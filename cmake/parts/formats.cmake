@@ -1,0 +1,41 @@
+# Libraries for other tools' formats. Without one, its formats say so when they are asked for.
+function(nanotrail_optional_format package macro)
+    pkg_check_modules(${macro} IMPORTED_TARGET GLOBAL ${package})
+    if(${macro}_FOUND)
+        target_link_libraries(nanotrail_core PUBLIC PkgConfig::${macro})
+        target_compile_definitions(nanotrail_core PRIVATE NT_HAVE_${macro})
+    else()
+        message(WARNING "${package} was not found, so some formats will be missing")
+    endif()
+endfunction()
+
+nanotrail_optional_format(babeltrace2 BABELTRACE)
+
+# Debian gives this library another name, which its pkg-config file does not know.
+find_library(OTF2_LIBRARY NAMES open-trace-format2 otf2)
+find_path(OTF2_INCLUDE_DIR otf2/otf2.h)
+if(OTF2_LIBRARY AND OTF2_INCLUDE_DIR)
+    target_link_libraries(nanotrail_core PUBLIC ${OTF2_LIBRARY})
+    target_include_directories(nanotrail_core SYSTEM PRIVATE ${OTF2_INCLUDE_DIR})
+    target_compile_definitions(nanotrail_core PRIVATE NT_HAVE_OTF2)
+else()
+    message(WARNING "libotf2 was not found, so some formats will be missing")
+endif()
+
+find_program(PROTOC_C protoc-c)
+if(PROTOC_C)
+    nanotrail_optional_format(libprotobuf-c PROTOBUF)
+else()
+    message(WARNING "protoc-c was not found, so some formats will be missing")
+endif()
+if(PROTOC_C AND PROTOBUF_FOUND)
+    file(GLOB schemas CONFIGURE_DEPENDS src/export/*.proto)
+    foreach(schema IN LISTS schemas)
+        get_filename_component(name ${schema} NAME_WE)
+        set(outputs ${NANOTRAIL_GENERATED_DIR}/${name}.pb-c.c ${NANOTRAIL_GENERATED_DIR}/${name}.pb-c.h)
+        add_custom_command(OUTPUT ${outputs} DEPENDS ${schema}
+            COMMAND ${PROTOC_C} -I${PROJECT_SOURCE_DIR}/src/export
+                    --c_out=${NANOTRAIL_GENERATED_DIR} ${schema})
+        target_sources(nanotrail_core PRIVATE ${outputs})
+    endforeach()
+endif()

@@ -1,0 +1,291 @@
+/* Reads a folder of CTF traces through libbabeltrace2: each trace, then a muxer, then our sink. */
+#include "base/alloc.h"
+#include "import/format.h"
+
+#include <dirent.h>
+#include <sys/stat.h>
+
+#define SEARCH_DEPTH 6 /* LTTng puts a program's trace at SESSION/ust/uid/N/64-bit */
+
+struct folders {
+    NT_ARRAY(char *) paths;
+    bool failed; /* memory ran out */
+};
+
+static void find_traces(const char *path, unsigned depth, struct folders *folders)
+{
+    DIR *directory = opendir(path);
+    if (!directory)
+        return;
+    struct stat status;
+    if (fstatat(dirfd(directory), "metadata", &status, 0) == 0 && S_ISREG(status.st_mode)) {
+        char *copy = nt_strdup(path);
+        if (!copy || !nt_array_push(&folders->paths, copy)) {
+            free(copy);
+            folders->failed = true;
+        }
+        depth = 0;
+    }
+    for (const struct dirent *entry; depth > 0 && (entry = readdir(directory));) {
+        if (entry->d_name[0] == '.' || (entry->d_type != DT_DIR && entry->d_type != DT_UNKNOWN))
+            continue;
+        char *inner = nt_asprintf("%s/%s", path, entry->d_name);
+        folders->failed |= !inner;
+        if (inner)
+            find_traces(inner, depth - 1, folders);
+        free(inner);
+    }
+    closedir(directory);
+}
+
+static void free_folders(struct folders *folders)
+{
+    for (size_t i = 0; i < folders->paths.count; i++)
+        free(folders->paths.items[i]);
+    nt_array_free(&folders->paths);
+}
+
+static bool claims_file(const char *path, const uint8_t *head, size_t size)
+{
+    (void)size;
+    struct folders folders = {0};
+    if (!head)
+        find_traces(path, SEARCH_DEPTH, &folders);
+    bool found = folders.paths.count > 0 || folders.failed;
+    free_folders(&folders);
+    return found;
+}
+
+#ifdef NT_HAVE_BABELTRACE
+#include "base/clock.h"
+#include "base/escape.h"
+#include "format/info.h"
+#include "import/ctf_events.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+struct reader {
+    struct nt_ctf ctf;
+    struct nt_import *import;
+    bt_graph *graph;
+    const bt_plugin *ctf_plugin;
+    const bt_plugin *utilities;
+    const bt_component_filter *muxer;
+    uint64_t inputs;     /* of the muxer, that are connected */
+    struct nt_map cpus;  /* a stream's address -> its CPU */
+    int64_t origin_ns;   /* when the clock was 0, since 1970 */
+    bool has_origin;
+    bool failed; /* the import's error is filled in */
+};
+
+static bool fail_in_library(struct reader *reader)
+{
+    const bt_error *error = bt_current_thread_take_error();
+    const char *why = "it gives no reason";
+    if (error && bt_error_get_cause_count(error) > 0)
+        why = bt_error_cause_get_message(bt_error_borrow_cause_by_index(error, 0));
+    if (!reader->failed)
+        nt_fail(reader->import->error, NT_ERROR_CORRUPT, "libbabeltrace2 cannot read it: %s",
+                nt_printable(why).text);
+    if (error)
+        bt_error_release(error);
+    return false;
+}
+
+static const char *environment(const bt_trace *trace, const char *lttng_key, const char *perf_key)
+{
+    const bt_value *value = bt_trace_borrow_environment_entry_value_by_name_const(trace, lttng_key);
+    if (!value)
+        value = bt_trace_borrow_environment_entry_value_by_name_const(trace, perf_key);
+    return value && bt_value_is_string(value) ? bt_value_string_get(value) : NULL;
+}
+
+static bool describe_trace(struct reader *reader, const bt_stream *stream,
+                           const bt_clock_snapshot *snapshot)
+{
+    struct nt_import *import = reader->import;
+    const bt_trace *trace = bt_stream_borrow_trace_const(stream);
+    const char *host = environment(trace, "hostname", "host");
+    const char *kernel = environment(trace, "kernel_release", "release");
+    const char *machine = environment(trace, "architecture", "machine");
+    reader->has_origin = true;
+    if (bt_clock_class_cycles_to_ns_from_origin(bt_clock_snapshot_borrow_clock_class_const(snapshot),
+                                                0, &reader->origin_ns) != 0) {
+        bt_current_thread_clear_error();
+        reader->origin_ns = 0;
+    }
+    char offset[24];
+    snprintf(offset, sizeof offset, "%" PRId64, reader->origin_ns);
+    return (!host || nt_import_info(import, NT_INFO_HOST, host)) &&
+           (!kernel || nt_import_info(import, NT_INFO_KERNEL, kernel)) &&
+           (!machine || nt_linux_syscalls_state(&reader->ctf.state.syscalls, import, machine)) &&
+           (reader->origin_ns <= 0 || nt_import_info(import, NT_INFO_WALL_OFFSET_NS, offset));
+}
+
+static bool take_event(struct reader *reader, const bt_message *message)
+{
+    const bt_event *event = bt_message_event_borrow_event_const(message);
+    if (!bt_message_event_borrow_stream_class_default_clock_class_const(message))
+        return nt_fail(reader->import->error, NT_ERROR_UNSUPPORTED, "its events have no times");
+    const bt_clock_snapshot *snapshot = bt_message_event_borrow_default_clock_snapshot_const(message);
+    if (!reader->has_origin && !describe_trace(reader, bt_event_borrow_stream_const(event), snapshot))
+        return false;
+    int64_t time_ns = 0;
+    if (bt_clock_snapshot_get_ns_from_origin(snapshot, &time_ns) != 0 ||
+        __builtin_sub_overflow(time_ns, reader->origin_ns, &time_ns))
+        return nt_fail(reader->import->error, NT_ERROR_CORRUPT, "an event's time is out of range");
+    return nt_ctf_event(&reader->ctf, event, (uint64_t)NT_MAX(time_ns, 0));
+}
+
+static bool take_loss(struct reader *reader, const bt_stream *stream, uint64_t count)
+{
+    return nt_linux_lost(&reader->ctf.state,
+                         (uint32_t)nt_map_get(&reader->cpus, (uintptr_t)stream, 0), count);
+}
+
+static bool take_message(struct reader *reader, const bt_message *message)
+{
+    const bt_packet *packet = NULL;
+    uint64_t count = 1; /* if the number is not known, there was at least that */
+    switch (bt_message_get_type(message)) {
+    case BT_MESSAGE_TYPE_EVENT:
+        return take_event(reader, message);
+    case BT_MESSAGE_TYPE_PACKET_BEGINNING:
+        packet = bt_message_packet_beginning_borrow_packet_const(message);
+        return nt_map_put(&reader->cpus, (uintptr_t)bt_packet_borrow_stream_const(packet),
+                          nt_ctf_number(bt_packet_borrow_context_field_const(packet), "cpu_id", 0)) ||
+               nt_fail_memory(reader->import->error);
+    case BT_MESSAGE_TYPE_DISCARDED_EVENTS:
+        if (bt_message_discarded_events_get_count(message, &count) !=
+            BT_PROPERTY_AVAILABILITY_AVAILABLE)
+            count = 1;
+        return take_loss(reader, bt_message_discarded_events_borrow_stream_const(message), count);
+    case BT_MESSAGE_TYPE_DISCARDED_PACKETS:
+        return take_loss(reader, bt_message_discarded_packets_borrow_stream_const(message), count);
+    default:
+        return true;
+    }
+}
+
+static bt_graph_simple_sink_component_consume_func_status consume(bt_message_iterator *iterator,
+                                                                  void *context)
+{
+    struct reader *reader = context;
+    bt_message_array_const messages = NULL;
+    uint64_t count = 0;
+    bt_message_iterator_next_status status = bt_message_iterator_next(iterator, &messages, &count);
+    if (status == BT_MESSAGE_ITERATOR_NEXT_STATUS_END)
+        return BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_END;
+    if (status != BT_MESSAGE_ITERATOR_NEXT_STATUS_OK)
+        return BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_ERROR;
+    for (uint64_t i = 0; i < count; i++) {
+        reader->failed = reader->failed || !take_message(reader, messages[i]);
+        bt_message_put_ref(messages[i]);
+    }
+    return reader->failed ? BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_ERROR
+                          : BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_OK;
+}
+
+static bool add_source(struct reader *reader, const char *path)
+{
+    const bt_component_source *source = NULL;
+    bt_value *parameters = bt_value_map_create();
+    bt_value *inputs = NULL;
+    /* Traces whose clocks do not say that they start in 1970 could not be merged otherwise. */
+    bool ok = parameters &&
+              bt_value_map_insert_bool_entry(parameters, "force-clock-class-origin-unix-epoch",
+                                             BT_TRUE) == 0 &&
+              bt_value_map_insert_empty_array_entry(parameters, "inputs", &inputs) == 0 &&
+              bt_value_array_append_string_element(inputs, path) == 0 &&
+              bt_graph_add_source_component(
+                  reader->graph,
+                  bt_plugin_borrow_source_component_class_by_name_const(reader->ctf_plugin, "fs"),
+                  path, parameters, BT_LOGGING_LEVEL_NONE, &source) == 0;
+    bt_value_put_ref(parameters);
+    for (uint64_t i = 0; ok && i < bt_component_source_get_output_port_count(source); i++) {
+        const bt_port_input *input =
+            bt_component_filter_borrow_input_port_by_index_const(reader->muxer, reader->inputs++);
+        ok = bt_graph_connect_ports(reader->graph,
+                                    bt_component_source_borrow_output_port_by_index_const(source, i),
+                                    input, NULL) == 0;
+    }
+    return ok;
+}
+
+static bool find_plugin(struct reader *reader, const char *name, const bt_plugin **plugin)
+{
+    /* Only the system's own: not what the environment or a home directory offers. */
+    if (bt_plugin_find(name, BT_FALSE, BT_FALSE, BT_TRUE, BT_TRUE, BT_FALSE, plugin) == 0)
+        return true;
+    bt_current_thread_clear_error();
+    return nt_fail(reader->import->error, NT_ERROR_UNSUPPORTED,
+                   "libbabeltrace2's plugin '%s' is not installed", name);
+}
+
+static bool run_graph(struct reader *reader, const struct folders *folders)
+{
+    if (!find_plugin(reader, "ctf", &reader->ctf_plugin) ||
+        !find_plugin(reader, "utils", &reader->utilities))
+        return false;
+    const bt_component_sink *sink = NULL;
+    reader->graph = bt_graph_create(0);
+    bool ok = reader->graph &&
+              bt_graph_add_filter_component(
+                  reader->graph,
+                  bt_plugin_borrow_filter_component_class_by_name_const(reader->utilities, "muxer"),
+                  "<muxer>", NULL, BT_LOGGING_LEVEL_NONE, &reader->muxer) == 0 &&
+              bt_graph_add_simple_sink_component(reader->graph, "<sink>", NULL, consume, NULL,
+                                                 reader, &sink) == 0;
+    for (size_t i = 0; ok && i < folders->paths.count; i++)
+        ok = add_source(reader, folders->paths.items[i]);
+    ok = ok && bt_graph_connect_ports(
+                   reader->graph,
+                   bt_component_filter_borrow_output_port_by_index_const(reader->muxer, 0),
+                   bt_component_sink_borrow_input_port_by_index_const(sink, 0), NULL) == 0;
+    if (ok && bt_graph_run(reader->graph) == BT_GRAPH_RUN_STATUS_OK)
+        return true;
+    fail_in_library(reader);
+    if (reader->failed || reader->import->result->events == 0)
+        return false;
+    nt_import_warn(reader->import, "only the start was imported; then %s",
+                   reader->import->error->message);
+    return true;
+}
+
+static bool read_ctf(struct nt_import *import)
+{
+    struct folders folders = {0};
+    struct reader reader = {.import = import};
+    find_traces(import->path, SEARCH_DEPTH, &folders);
+    bool ok = nt_linux_start(&reader.ctf.state, import) &&
+              (!folders.failed || nt_fail_memory(import->error)) &&
+              (folders.paths.count > 0 ||
+               nt_fail(import->error, NT_ERROR_FOREIGN,
+                       "a CTF trace is a folder that holds a file called metadata")) &&
+              run_graph(&reader, &folders) && nt_linux_finish(&reader.ctf.state);
+    bt_graph_put_ref(reader.graph);
+    bt_plugin_put_ref(reader.ctf_plugin);
+    bt_plugin_put_ref(reader.utilities);
+    nt_map_free(&reader.cpus);
+    nt_ctf_free(&reader.ctf);
+    free_folders(&folders);
+    return ok;
+}
+#else
+static bool read_ctf(struct nt_import *import)
+{
+    return nt_fail(import->error, NT_ERROR_UNSUPPORTED,
+                   "this nanotrail was built without libbabeltrace2, which CTF needs; install it "
+                   "and build again");
+}
+#endif
+
+const struct nt_import_format nt_import_ctf = {
+    .name = "ctf",
+    .title = "a CTF trace",
+    .claims_file = claims_file,
+    .read = read_ctf,
+    .reads_folder = true,
+    .spread_ties = true,
+};
