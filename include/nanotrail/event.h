@@ -34,7 +34,8 @@ enum nt_event_kind {
     NT_EVENT_SIGNAL_SEND = 10,    /* id target thread; a signal */
     NT_EVENT_SIGNAL_DELIVER = 11, /* id signal */
     NT_EVENT_SWITCH = 12,         /* id next thread; a previous thread; b its nt_switch_state */
-    NT_EVENT_WAKEUP = 13,         /* id target; a throttled:1. On the waker's CPU: sched_waking */
+    NT_EVENT_WAKEUP = 13,         /* id target; a throttled:1, in an interrupt that has no events:1.
+                                     On the waker's CPU: sched_waking */
     NT_EVENT_FORK = 14,           /* id new thread; a its process. It is runnable from here on */
     NT_EVENT_EXEC = 15,           /* id the current thread's id from now on; a its id until now */
     NT_EVENT_RENAME = 16,         /* id thread; blob name */
@@ -130,6 +131,7 @@ enum nt_socket_protocol {
 #define NT_SOCKET_PROTOCOL_SHIFT 32
 #define NT_SOCKET_ACCEPTED (UINT64_C(1) << 36)
 #define NT_SOCKET_LOCAL_PEER (UINT64_C(1) << 37)
+#define NT_WAKEUP_IN_INTERRUPT 2U
 #define NT_THREAD_KERNEL (UINT64_C(1) << 32)
 #define NT_CPU_ONLINE 1U
 #define NT_CPU_TICKLESS 2U

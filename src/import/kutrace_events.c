@@ -6,7 +6,6 @@
 
 enum {
     RUNNABLE = 518,
-    MWAIT = 520,
     FREQUENCY = 521,
     FIRST_MARK = 522,
     LAST_MARK = 525,
@@ -244,9 +243,11 @@ static bool leave_gap(struct nt_kutrace *kutrace, uint16_t number, uint64_t unti
     state->cpu = number;
     state->time_ns = NT_MAX(cpu->end_ns, state->import->window.last_ns);
     cpu->seen = false;
-    return unwind(state, cpu, 0) &&
-           nt_linux_event(state, NT_EVENT_GAP, 0, 0,
-                          until_ns > state->time_ns ? until_ns - state->time_ns : 0);
+    if (!unwind(state, cpu, 0))
+        return false;
+    if (until_ns <= state->time_ns)
+        return nt_linux_event(state, NT_EVENT_RUNNING, cpu->tid, 0, 0);
+    return nt_linux_event(state, NT_EVENT_GAP, 0, 0, until_ns - state->time_ns);
 }
 
 bool nt_kutrace_row(struct nt_kutrace *kutrace, const struct nt_kutrace_row *row)
@@ -291,7 +292,7 @@ bool nt_kutrace_finish(struct nt_kutrace *kutrace)
     for (size_t i = 0; i < kutrace->cpus.count; i++)
         end_ns = NT_MAX(end_ns, kutrace->cpus.items[i].end_ns);
     for (size_t i = 0; i < kutrace->cpus.count; i++) {
-        /* The last CPU's gap has no length, and only marks where the trace ends. */
+
         if (kutrace->cpus.items[i].seen && !leave_gap(kutrace, (uint16_t)i, end_ns))
             return false;
     }

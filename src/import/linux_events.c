@@ -9,7 +9,6 @@
 #define MINOR_BITS 20
 #define SECTOR_SIZE 512
 #define STACK_LIMIT (256 * sizeof(uint32_t))
-#define UNRECORDED_IRQ (NT_IRQ_VECTOR | 0xffffU)
 
 static const char *const softirqs[] = {"hi",       "timer",   "net_tx", "net_rx",  "block",
                                        "irq_poll", "tasklet", "sched",  "hrtimer", "rcu"};
@@ -91,18 +90,6 @@ bool nt_linux_switch(struct nt_linux *state, struct nt_linux_task previous,
                           previous.tid ? why : NT_SWITCH_RUNNABLE);
 }
 
-/* Without this, the thread that the interrupt happened to hit would be blamed for the wait. */
-static bool wake_from_unrecorded_interrupt(struct nt_linux *state, uint32_t tid)
-{
-    uint32_t groups = state->groups | NT_GROUP_SCHED;
-    bool ok = nt_linux_interrupt(state, NT_EVENT_IRQ_ENTER, UNRECORDED_IRQ,
-                                 nt_slice_of("unrecorded")) &&
-              nt_linux_event(state, NT_EVENT_WAKEUP, tid, 0, 0) &&
-              nt_linux_interrupt(state, NT_EVENT_IRQ_EXIT, UNRECORDED_IRQ, nt_slice_of(""));
-    state->groups = groups;
-    return ok;
-}
-
 bool nt_linux_wake(struct nt_linux *state, enum nt_linux_wake how, struct nt_linux_task target)
 {
     state->has_waking |= how == NT_LINUX_WAKING;
@@ -119,9 +106,9 @@ bool nt_linux_wake(struct nt_linux *state, enum nt_linux_wake how, struct nt_lin
     state->has_wakeups = true;
     if (!nt_linux_describe(state, target.tid, 0, target.comm))
         return false;
-    if (state->in_interrupt && this_cpu(state)->depth == 0 && nt_linux_current(state) != 0)
-        return wake_from_unrecorded_interrupt(state, target.tid);
-    return nt_linux_event(state, NT_EVENT_WAKEUP, target.tid, 0, 0);
+    /* Else the thread that the interrupt happened to hit would be blamed for the wait. */
+    bool hidden = state->in_interrupt && this_cpu(state)->depth == 0;
+    return nt_linux_event(state, NT_EVENT_WAKEUP, target.tid, hidden ? NT_WAKEUP_IN_INTERRUPT : 0, 0);
 }
 
 bool nt_linux_fork(struct nt_linux *state, struct nt_linux_task child, uint32_t pid)

@@ -151,7 +151,7 @@ void nt_schedule_wake(struct nt_model *model, struct cpu *cpu, const struct nt_e
         return;
     /* If nothing was lost, a thread that was never seen has been asleep all along. */
     if (model->on_wait.count && (thread->public.state == NT_THREAD_SLEEPING || !model->loss_ns))
-        nt_wait_explain(model, cpu, thread, &wait);
+        nt_wait_explain(model, cpu, thread, event->a & NT_WAKEUP_IN_INTERRUPT, &wait);
     wait.exited = true;
     report_wait(model, thread, &wait);
     thread->woken_early = false;

@@ -237,7 +237,7 @@ void nt_schedule_end_wait(struct nt_model *model, struct thread *thread);
 /* wake.c */
 struct nt_wait nt_wait_of(const struct nt_model *model, const struct thread *thread);
 void nt_wait_explain(struct nt_model *model, const struct cpu *cpu, const struct thread *thread,
-                     struct nt_wait *wait);
+                     bool in_interrupt, struct nt_wait *wait);
 
 /* handoffs.c: block requests, work items and messages */
 void nt_handoff(struct nt_model *model, struct cpu *cpu, const struct nt_event *event);

@@ -145,7 +145,7 @@ static void explain_interrupt(const struct nt_model *model, const struct cpu *cp
 }
 
 void nt_wait_explain(struct nt_model *model, const struct cpu *cpu, const struct thread *thread,
-                     struct nt_wait *wait)
+                     bool in_interrupt, struct nt_wait *wait)
 {
     if (wait->wake != NT_WAKE_UNKNOWN)
         return;
@@ -158,10 +158,12 @@ void nt_wait_explain(struct nt_model *model, const struct cpu *cpu, const struct
         explain_timer(model, cpu, wait);
     else if (cpu->interrupts.depth)
         explain_interrupt(model, cpu, wait);
-    else if (cpu->current && !cpu->current->public.idle)
+    else if (cpu->current && !cpu->current->public.idle && !in_interrupt)
         explain_thread(model, cpu, thread, wait);
     else if (wait->activity == WAIT_TIMER)
-        wait->wake = NT_WAKE_TIMER; /* an unrecorded interrupt of an idle CPU */
+        wait->wake = NT_WAKE_TIMER; /* an unrecorded interrupt */
     else if (wait->activity == WAIT_DISK)
         wait->wake = NT_WAKE_DISK;
+    else if (in_interrupt)
+        decide(wait, NT_WAKE_INTERRUPT, WAIT_INTERRUPT);
 }

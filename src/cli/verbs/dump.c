@@ -17,6 +17,14 @@ static const struct nt_option option_table[] = {
     NT_OPTIONS_FILTER(struct options, reader),
     {"state", 0, NT_OPTION_FLAG, offsetof(struct options, state), NULL,
      "with a filter, also print the info, the names and the state at the range's start", NULL},
+    {"stream", 's', NT_OPTION_LIST, offsetof(struct options, streams), "NAME",
+     "print this typed stream; several are merged by time", NULL},
+    {"from-entry", 0, NT_OPTION_NUMBER, offsetof(struct options, from_entry), "N",
+     "start a typed stream at this entry", NULL},
+    {"from-time", 0, NT_OPTION_NUMBER, offsetof(struct options, from_time), "N",
+     "start typed streams at this value of their time field", NULL},
+    {"limit", 'n', NT_OPTION_NUMBER, offsetof(struct options, limit), "N",
+     "print at most so many entries of typed streams", NULL},
     NT_OPTIONS_JSON(struct options, reader),
     {0},
 };
@@ -28,9 +36,32 @@ static bool is_filtered(const struct nt_filter *filter)
 
 static bool dump(struct nt_cli_trace *trace, const struct options *options, struct nt_error *error)
 {
-    struct nt_dump_options choice = {options->reader.json,
-                                     options->state || !is_filtered(&trace->filter)};
-    return nt_dump(&trace->scan, &choice, stdout, error);
+    const struct nt_trace_facts *facts = nt_reader_facts(trace->reader);
+    bool has_streams = nt_reader_stream(trace->reader, 0) != NULL;
+    bool asks_entries = options->from_entry || options->from_time || options->limit;
+    if (options->streams.count == 0 && (!has_streams || facts->events || facts->cpu_count)) {
+        if (asks_entries)
+            return nt_fail(error, NT_ERROR_INVALID,
+                           "--from-entry, --from-time and --limit are for typed streams; name one "
+                           "with --stream, or cut events with --time");
+        if (has_streams)
+            nt_cli_note("The trace also has typed streams: --stream NAME prints one.");
+        struct nt_dump_options choice = {options->reader.json,
+                                         options->state || !is_filtered(&trace->filter)};
+        return nt_dump(&trace->scan, &choice, stdout, error);
+    }
+    if (is_filtered(&trace->filter))
+        return nt_fail(error, NT_ERROR_INVALID,
+                       "filters are for events; cut a typed stream with --from-entry, --from-time "
+                       "and --limit");
+    struct nt_dump_streams_options choice = {
+        .names = options->streams.items,
+        .name_count = options->streams.count,
+        .seek = options->from_time ? NT_SEEK_TIME : NT_SEEK_ENTRY,
+        .from = options->from_time ? options->from_time : options->from_entry,
+        .limit = options->limit,
+        .json = options->reader.json};
+    return nt_dump_streams(trace->reader, &choice, stdout, error);
 }
 
 static int run(const struct nt_invocation *call)
