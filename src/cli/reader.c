@@ -7,7 +7,7 @@ enum {
     MAX_PROBLEMS_TOLD = 5
 };
 
-static void warn_of_problems(struct nt_cli_trace *trace)
+void nt_cli_trace_warn(struct nt_cli_trace *trace)
 {
     struct nt_error problem;
     for (; nt_reader_problem(trace->reader, trace->problems_told, &problem);
@@ -57,7 +57,7 @@ bool nt_cli_trace_open_paths(struct nt_cli_trace *trace, const char *const *path
         .reader = trace->reader, .filter = &trace->filter, .progress = show_progress};
 
     const struct nt_trace_facts *facts = nt_reader_facts(trace->reader);
-    warn_of_problems(trace);
+    nt_cli_trace_warn(trace);
     if (!facts->complete && trace->problems_told == 0)
         nt_cli_warn("%s is unfinished; using what is intact", trace->path);
     if (facts->lost_events != 0)
@@ -87,7 +87,7 @@ void nt_cli_trace_close(struct nt_cli_trace *trace)
     nt_cli_progress_end();
     if (!trace->reader)
         return;
-    warn_of_problems(trace);
+    nt_cli_trace_warn(trace);
     nt_reader_close(trace->reader);
     trace->reader = NULL;
 }

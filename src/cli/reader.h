@@ -87,7 +87,10 @@ bool nt_cli_trace_open(struct nt_cli_trace *trace, const struct nt_invocation *c
 bool nt_cli_trace_open_paths(struct nt_cli_trace *trace, const char *const *paths, size_t count,
                              const struct nt_reader_options *options, struct nt_error *error);
 
-/* Warns of damage found while reading, and closes. Harmless after a failed open. */
+/* Warns of damage found while reading, so that a suggestion can come last. */
+void nt_cli_trace_warn(struct nt_cli_trace *trace);
+
+/* Warns likewise, and closes. Harmless after a failed open. */
 void nt_cli_trace_close(struct nt_cli_trace *trace);
 
 #endif

@@ -1,0 +1,157 @@
+/* nanotrail why: what a command, a thread or a request waited for. */
+#include "base/units.h"
+#include "cli/request_options.h"
+#include "cli/why_print.h"
+#include "format/info.h"
+#include "record/recorder.h"
+
+#define TEXT_STEPS 10
+#define JSON_STEPS 1000
+#define UNSET UINT64_MAX
+
+struct options {
+    struct nt_reader_options reader;
+    struct nt_request_choice choice;
+    bool slowest;
+    const char *request;
+    double tail;
+    uint64_t causes;
+    uint64_t steps;
+    const char *output;
+    const char *user;
+};
+
+static const struct options defaults = {.tail = -1, .steps = UNSET};
+
+static const struct nt_option option_table[] = {
+    {"slowest", 0, NT_OPTION_FLAG, offsetof(struct options, slowest), NULL,
+     "explain the slowest request", NULL},
+    {"request", 0, NT_OPTION_STRING, offsetof(struct options, request), "ID",
+     "explain the request that 'nanotrail requests' gives this id", NULL},
+    {"tail", 0, NT_OPTION_PERCENT, offsetof(struct options, tail), "PERCENT",
+     "set the slowest requests against typical ones", NULL},
+    NT_OPTIONS_INCLUDE(struct options, choice, nt_request_options),
+    {"limit", 'n', NT_OPTION_NUMBER, offsetof(struct options, causes), "N",
+     "lines of causes in the text (default: the few that matter)", NULL},
+    {"steps", 0, NT_OPTION_NUMBER, offsetof(struct options, steps), "N",
+     "keep the path's N longest steps (default 10, or 1000 in JSON)", NULL},
+    {"output", 'o', NT_OPTION_PATH, offsetof(struct options, output), "FILE",
+     "where a command's trace goes (default " NT_DEFAULT_TRACE ")", NULL},
+    {"user", 0, NT_OPTION_STRING, offsetof(struct options, user), "USER",
+     "who runs the command (default: whoever ran sudo)", NULL},
+    NT_OPTIONS_FILTER(struct options, reader),
+    NT_OPTIONS_TABLE(struct options, reader),
+    {0},
+};
+
+static const char *find_misuse(const struct nt_invocation *call)
+{
+    const struct options *options = call->options;
+    if (options->slowest + (options->request != NULL) + (options->tail >= 0) > 1)
+        return "choose one of --slowest, --request and --tail";
+    if (options->choice.port && options->choice.region)
+        return "choose one of --port and --region";
+    if (options->reader.json && options->reader.csv)
+        return "choose one of --json and --csv";
+    if (options->tail == 0)
+        return "--tail must be above 0%";
+    if (call->command && call->operand_count)
+        return "give either a trace or a command; -o names the command's trace";
+    if (!call->command && (options->output || options->user))
+        return "-o and --user are for a command: nanotrail why -- COMMAND...";
+    if (options->output && strcmp(options->output, "-") == 0)
+        return "the trace is read back, so -o must name a file";
+    return NULL;
+}
+
+static struct nt_why_options question_of(const struct options *options)
+{
+    struct nt_why_options question = {.choice = options->choice,
+                                      .request_id = options->request,
+                                      .tail_share = options->tail,
+                                      .path_limit = options->steps};
+    if (options->steps == UNSET)
+        question.path_limit = options->reader.json ? JSON_STEPS : TEXT_STEPS;
+    if (options->slowest)
+        question.target = NT_WHY_SLOWEST;
+    else if (options->request)
+        question.target = NT_WHY_REQUEST;
+    else if (options->tail > 0)
+        question.target = NT_WHY_TAIL;
+    return question;
+}
+
+static void suggest(const struct nt_cli_trace *trace, const struct nt_why *why)
+{
+    const char *missing = nt_reader_info(trace->reader, NT_INFO_MISSING);
+    if (missing)
+        nt_cli_note("%s", missing);
+    if (why->request_id[0])
+        nt_cli_hint("nanotrail view%s --request %s", trace->hint.text, why->request_id);
+    else
+        nt_cli_hint("nanotrail view%s --time %s,%s", trace->hint.text,
+                    nt_format_time(why->start_ns).text, nt_format_time(why->end_ns).text);
+}
+
+static bool explain(const struct nt_invocation *call, const char *recorded, struct nt_error *error)
+{
+    const struct options *options = call->options;
+    struct nt_cli_trace trace;
+    if (recorded ? !nt_cli_trace_open_paths(&trace, &recorded, 1, &options->reader, error)
+                 : !nt_cli_trace_open(&trace, call, &options->reader, error))
+        return false;
+    struct nt_why_options question = question_of(options);
+    struct nt_why *why = nt_why_run(&trace.scan, &question, error);
+    nt_cli_progress_end();
+    bool ok = why && nt_why_print(stdout, why, trace.format, options->causes, error);
+    nt_cli_trace_warn(&trace);
+    if (ok)
+        suggest(&trace, why);
+    nt_why_free(why);
+    nt_cli_trace_close(&trace);
+    return ok;
+}
+
+static int run(const struct nt_invocation *call)
+{
+    const struct options *options = call->options;
+    const char *misuse = find_misuse(call);
+    struct nt_error error;
+    if (misuse)
+        return nt_cli_misuse("%s", misuse);
+    if (!call->command)
+        return explain(call, NULL, &error) ? NT_EXIT_OK : nt_cli_fail(&error);
+
+    const char *path = options->output ? options->output : NT_DEFAULT_TRACE;
+    struct nt_recorder_stats stats;
+    struct nt_recorder_options recording = {.command = call->command,
+                                            .user = options->user,
+                                            .command_stdout_to_stderr =
+                                                options->reader.json || options->reader.csv,
+                                            .handle_signals = true};
+    if (!nt_record_to_file(path, &recording, &stats, &error))
+        return nt_cli_fail(&error);
+    if (stats.command_status > 0)
+        nt_cli_warn("%s exited with status %d", call->command[0], stats.command_status);
+    int status = explain(call, path, &error) ? NT_EXIT_OK : nt_cli_fail(&error);
+    return stats.command_status > 0 ? stats.command_status : status;
+}
+
+const struct nt_verb nt_verb_why = {
+    .name = "why",
+    .summary = "explain why a command, thread or request was slow",
+    .usage = "[FILE...] | -- COMMAND...",
+    .description =
+        "With no question, it explains a snapshot's trigger, the recorded command, or the\n"
+        "slowest request.\n\n"
+        "  sudo nanotrail why -- make -j2\n"
+        "  nanotrail why --tail 1% --port 6379\n"
+        "  nanotrail why --tid 4242 --time 1.2s,1.5s",
+    .group = NT_VERBS_ANALYSE,
+    .options = option_table,
+    .defaults = &defaults,
+    .options_size = sizeof defaults,
+    .max_operands = SIZE_MAX,
+    .takes_command = true,
+    .run = run,
+};

@@ -1,0 +1,207 @@
+/* The text is a few plain lines, then the path. */
+#include "cli/why_print.h"
+
+#include "base/escape.h"
+#include "base/units.h"
+#include "cli/cli.h"
+
+#define CAUSES_SHOWN 8
+#define SMALLEST_SHARE_SHOWN 0.005
+
+static void write_cause(struct nt_json *json, const struct nt_cause *cause, bool tail)
+{
+    nt_json_begin_object(json, NULL);
+    nt_json_string(json, "kind", nt_cause_kind_name(cause->kind));
+    nt_json_string(json, "name", cause->name);
+    nt_json_string(json, "comm", cause->comm);
+    nt_json_u64(json, "pid", cause->pid);
+    nt_json_u64(json, "ns", cause->ns);
+    if (tail) {
+        nt_json_u64(json, "median_ns", cause->median_ns);
+        nt_json_i64(json, "excess_ns", cause->excess_ns);
+    }
+    if (cause->command)
+        nt_json_string(json, "command", cause->command);
+    if (cause->faults)
+        nt_json_u64(json, "faults", cause->faults);
+    if (cause->serving) {
+        nt_json_begin_object(json, "serving");
+        nt_json_u64(json, "port", cause->serving_port);
+        if (cause->serving_comm)
+            nt_json_string(json, "comm", cause->serving_comm);
+        nt_json_end_object(json);
+    }
+    if (cause->functions[0]) {
+        nt_json_begin_array(json, "functions");
+        for (size_t i = 0; i < NT_CAUSE_FUNCTIONS && cause->functions[i]; i++)
+            nt_json_string(json, NULL, cause->functions[i]);
+        nt_json_end_array(json);
+    }
+    nt_json_string(json, "text", cause->sentence);
+    nt_json_end_object(json);
+}
+
+static bool print_path(FILE *out, struct nt_json *json, const struct nt_why *why,
+                       struct nt_error *error)
+{
+    static const struct nt_column columns[] = {
+        {"start_ns", "START", NT_COLUMN_TIME}, {"ns", "TIME", NT_COLUMN_DURATION},
+        {"comm", "THREAD", NT_COLUMN_TEXT},    {"pid", NULL, NT_COLUMN_NUMBER},
+        {"tid", "TID", NT_COLUMN_NUMBER},      {"kind", "KIND", NT_COLUMN_TEXT},
+        {"name", "NAME", NT_COLUMN_TEXT},      {0}};
+    struct nt_table table = {.columns = columns};
+    for (size_t i = 0; i < why->step_count; i++) {
+        const struct nt_step *step = &why->path[i];
+        nt_table_u64(&table, step->start_ns);
+        nt_table_u64(&table, step->ns);
+        nt_table_text(&table, step->comm);
+        nt_table_u64(&table, step->pid);
+        nt_table_u64(&table, step->tid);
+        nt_table_text(&table, nt_cause_kind_name(step->kind));
+        nt_table_text(&table, step->name);
+    }
+    bool ok = json ? nt_table_json(&table, json, "path", error)
+                   : nt_table_print(&table, out, NT_OUTPUT_TEXT, error);
+    nt_table_free(&table);
+    return ok;
+}
+
+static bool print_json(FILE *out, const struct nt_why *why, struct nt_error *error)
+{
+    struct nt_json json = {.out = out};
+    bool tail = why->target == NT_WHY_TAIL;
+    nt_json_begin_object(&json, NULL);
+    nt_json_string(&json, "subject", why->subject);
+    nt_json_u64(&json, "duration_ns", why->duration_ns);
+    nt_json_u64(&json, "start_ns", why->start_ns);
+    nt_json_u64(&json, "end_ns", why->end_ns);
+    nt_json_u64(&json, "tid", why->tid);
+    if (why->request_id[0])
+        nt_json_string(&json, "request", why->request_id);
+    if (tail) {
+        nt_json_u64(&json, "median_ns", why->median_ns);
+        nt_json_u64(&json, "request_count", why->request_count);
+        nt_json_u64(&json, "tail_count", why->tail_count);
+    }
+    nt_json_double(&json, "idle_share", why->idle_share);
+    nt_json_u64(&json, "lost_events", why->lost_events);
+    nt_json_begin_array(&json, "causes");
+    for (size_t i = 0; i < why->cause_count; i++)
+        write_cause(&json, &why->causes[i], tail);
+    nt_json_end_array(&json);
+    bool ok = print_path(out, &json, why, error);
+    nt_json_bool(&json, "path_truncated", why->path_truncated);
+    nt_json_end_object(&json);
+    return ok;
+}
+
+static bool print_csv(FILE *out, const struct nt_why *why, struct nt_error *error)
+{
+    static const struct nt_column columns[] = {{"median_ns", NULL, NT_COLUMN_DURATION},
+                                               {"excess_ns", NULL, NT_COLUMN_DURATION},
+                                               {"ns", NULL, NT_COLUMN_DURATION},
+                                               {"kind", NULL, NT_COLUMN_TEXT},
+                                               {"name", NULL, NT_COLUMN_TEXT},
+                                               {"comm", NULL, NT_COLUMN_TEXT},
+                                               {"pid", NULL, NT_COLUMN_NUMBER},
+                                               {"text", NULL, NT_COLUMN_TEXT},
+                                               {0}};
+    struct nt_table table = {.columns = columns, .hidden = why->target == NT_WHY_TAIL ? 0 : 3};
+    for (size_t i = 0; i < why->cause_count; i++) {
+        const struct nt_cause *cause = &why->causes[i];
+        nt_table_u64(&table, cause->median_ns);
+        nt_table_i64(&table, cause->excess_ns);
+        nt_table_u64(&table, cause->ns);
+        nt_table_text(&table, nt_cause_kind_name(cause->kind));
+        nt_table_text(&table, cause->name);
+        nt_table_text(&table, cause->comm);
+        nt_table_u64(&table, cause->pid);
+        nt_table_text(&table, cause->sentence);
+    }
+    bool ok = nt_table_print(&table, out, NT_OUTPUT_CSV, error);
+    nt_table_free(&table);
+    return ok;
+}
+
+static void print_amount(FILE *out, const struct nt_why *why, int64_t ns)
+{
+    double whole_ns = (double)why->duration_ns - (double)why->median_ns;
+    fprintf(out, "%10s %6s  ",
+            why->target == NT_WHY_TAIL ? nt_format_duration_change(ns).text
+                                       : nt_format_duration((uint64_t)ns).text,
+            whole_ns > 0 && ns >= 0 ? nt_format_percent((double)ns / whole_ns).text : "");
+}
+
+static void print_cause(FILE *out, const struct nt_why *why, const struct nt_cause *cause,
+                        bool first)
+{
+    fputs(first ? nt_cli_style(out, NT_STYLE_BOLD) : "", out);
+    print_amount(out, why, cause->excess_ns);
+    nt_write_terminal(out, cause->sentence);
+    fputs(first ? nt_cli_style(out, NT_STYLE_RESET) : "", out);
+    for (size_t i = 0; i < NT_CAUSE_FUNCTIONS && cause->functions[i]; i++) {
+        fputs(i == 0 ? "\n                     in " : cause->asleep ? " < " : ", ", out);
+        nt_write_terminal(out, cause->functions[i]);
+    }
+    fputc('\n', out);
+}
+
+static void print_causes(FILE *out, const struct nt_why *why, size_t limit)
+{
+    double smallest_ns = SMALLEST_SHARE_SHOWN * ((double)why->duration_ns - (double)why->median_ns);
+    size_t rest = 0;
+    int64_t rest_ns = 0;
+    for (size_t i = 0; i < why->cause_count; i++) {
+        const struct nt_cause *cause = &why->causes[i];
+        bool large = (double)cause->excess_ns >= smallest_ns;
+        bool doubt = cause->kind == NT_CAUSE_UNKNOWN || cause->kind == NT_CAUSE_STALL;
+        if (limit ? i < limit
+                  : i == 0 || (large && (i < CAUSES_SHOWN || doubt)) ||
+                        (rest == 0 && i + 1 == why->cause_count)) {
+            print_cause(out, why, cause, i == 0);
+        } else {
+            rest++;
+            rest_ns += cause->excess_ns;
+        }
+    }
+    if (rest) {
+        print_amount(out, why, rest_ns);
+        fprintf(out, "%zu smaller cause%s\n", rest, rest == 1 ? "" : "s");
+    }
+}
+
+static bool print_text(FILE *out, const struct nt_why *why, size_t limit, struct nt_error *error)
+{
+    bool tail = why->target == NT_WHY_TAIL;
+    fputs("Why ", out);
+    nt_write_terminal(out, why->subject);
+    fprintf(out, " took %s", nt_format_duration(why->duration_ns).text);
+    if (tail)
+        fprintf(out, " on average, against a median of %s",
+                nt_format_duration(why->median_ns).text);
+    fputs(":\n\n", out);
+    print_causes(out, why, limit);
+    if (why->target == NT_WHY_THREAD)
+        fprintf(out, "\nThe machine's CPUs were idle for %s of that time.\n",
+                nt_format_percent(why->idle_share).text);
+    if (why->lost_events)
+        fprintf(out, "\n%s events were lost meanwhile; what they hide is unknown.\n",
+                nt_format_count(why->lost_events).text);
+    if (why->step_count == 0)
+        return true;
+    fprintf(out, "\nThe %spath", why->path_truncated ? "longest steps of the " : "");
+    if (tail)
+        fprintf(out, " of the slowest, which took %s",
+                nt_format_duration(why->end_ns - why->start_ns).text);
+    fputs(":\n", out);
+    return print_path(out, NULL, why, error);
+}
+
+bool nt_why_print(FILE *out, const struct nt_why *why, enum nt_output_format format,
+                  size_t cause_limit, struct nt_error *error)
+{
+    if (format == NT_OUTPUT_JSON)
+        return print_json(out, why, error);
+    return format == NT_OUTPUT_CSV ? print_csv(out, why, error)
+                                   : print_text(out, why, cause_limit, error);
+}
