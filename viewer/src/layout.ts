@@ -10,7 +10,17 @@ export const ROW_PADDING = 3;
 const OPEN_GROUP_SIZE = 8;
 const LIFTED_THREADS = 8;
 const MANY_CPUS = 16;
-const HEIGHTS: Record<string, number> = { c: 24, o: 14, p: 20, t: 17, q: 46, d: 32, n: 32, w: 22, b: 46 };
+const HEIGHTS: Record<string, number> = {
+  c: 24,
+  o: 14,
+  p: 20,
+  t: 17,
+  q: 46,
+  d: 32,
+  n: 32,
+  w: 22,
+  b: 46,
+};
 
 export interface Lane {
   track: string;
@@ -79,7 +89,8 @@ function threadsOnPath(rows: Row[], why: Why): Row[] {
   const times = new Map<number, number>();
   for (const { tid, ns } of why.path) if (tid !== 0) times.set(tid, (times.get(tid) ?? 0) + ns);
   const longest = [...times.values()].sort((a, b) => b - a)[LIFTED_THREADS - 1] ?? 0;
-  const alive = (row: Row): boolean => (row.born ?? 0) <= why.end && (row.died ?? Infinity) >= why.start;
+  const alive = (row: Row): boolean =>
+    (row.born ?? 0) <= why.end && (row.died ?? Infinity) >= why.start;
   return [...times]
     .filter(([, ns]) => ns >= longest)
     .slice(0, LIFTED_THREADS)
@@ -99,7 +110,13 @@ function place(entry: Entry, y: number, dense: boolean): Placed {
 
 export function arrange(rows: Row[], state: State, why: Why | undefined, room: number): Layout {
   const plain = (row: Row): Entry => ({ row, indented: false, members: 0 });
-  const extra = (name: string, title: string): Row => ({ name, title, tracks: [name], pid: 0, busy: 0 });
+  const extra = (name: string, title: string): Row => ({
+    name,
+    title,
+    tracks: [name],
+    pid: 0,
+    busy: 0,
+  });
   const pinned = state.pinned.flatMap((name) => rows.find((row) => row.name === name) ?? []);
   const lifted = why ? threadsOnPath(rows, why).filter((row) => !pinned.includes(row)) : [];
   const rest = listRows(rows, state, new Set([...pinned, ...lifted].map((row) => row.name)));
@@ -109,7 +126,13 @@ export function arrange(rows: Row[], state: State, why: Why | undefined, room: n
   if (state.band !== "off") pinned.unshift(extra(BAND_TRACK, "critical participation"));
 
   const dense = rows.filter((row) => row.title === undefined).length > MANY_CPUS;
-  const layout: Layout = { fixed: [], fixedHeight: 0, scrolling: [], height: 0, byTrack: new Map() };
+  const layout: Layout = {
+    fixed: [],
+    fixedHeight: 0,
+    scrolling: [],
+    height: 0,
+    byTrack: new Map(),
+  };
   [...pinned.map(plain), ...rest].forEach((entry, index) => {
     const placed = place(entry, layout.height, dense);
     layout.height += placed.height;

@@ -39,7 +39,10 @@ export function readState(hash: string, defaults: State): State {
   const query = new URLSearchParams(hash.replace(/^#/, ""));
   if (query.size === 0) return defaults;
   const list = (key: string): string[] => query.get(key)?.split(",") ?? [];
-  const rangeAnd = <Rest>(key: string, rest: (words: string[]) => Rest): (Range & Rest) | undefined => {
+  const rangeAnd = <Rest>(
+    key: string,
+    rest: (words: string[]) => Rest,
+  ): (Range & Rest) | undefined => {
     const [from, to, ...words] = list(key);
     const range = parseRange(from, to);
     return range && { ...range, ...rest(words) };

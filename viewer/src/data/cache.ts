@@ -41,7 +41,8 @@ export class TrackCache {
   noteSurvey(): void {
     this.surveyed = true;
     this.refining?.controller.abort();
-    for (const entries of this.entries.values()) for (const entry of entries) entry.serves = Infinity;
+    for (const entries of this.entries.values())
+      for (const entry of entries) entry.serves = Infinity;
   }
 
   /** The sharpest window that covers the view, or else the one that covers most. */

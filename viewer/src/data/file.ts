@@ -57,7 +57,11 @@ export class FileSource implements Source {
     const items = parts.flatMap((part) =>
       part.items.filter(({ label }) => !isOffCpu(label) && label.kind !== "unknown"),
     );
-    const track = trackOf(name, this.bounds, items.sort((a, b) => a.start - b.start));
+    const track = trackOf(
+      name,
+      this.bounds,
+      items.sort((a, b) => a.start - b.start),
+    );
     this.byName.set(name, track);
     return track;
   }
@@ -72,7 +76,8 @@ export class FileSource implements Source {
 
   arrows(tid: number, { from, to }: Range): Promise<Arrow[]> {
     const touching = this.file.arrows.filter(
-      (arrow) => (arrow.fromTid === tid || arrow.toTid === tid) && arrow.to >= from && arrow.from <= to,
+      (arrow) =>
+        (arrow.fromTid === tid || arrow.toTid === tid) && arrow.to >= from && arrow.from <= to,
     );
     return Promise.resolve(touching.slice(0, MAX_ARROWS));
   }
@@ -138,7 +143,14 @@ export class FileSource implements Source {
         found.total += ns;
         bucket.count++;
         if (ns <= (bucket.hits[HITS_IN_BUCKET - 1]?.ns ?? -1)) continue;
-        bucket.hits.push({ ...label, track, start, ns, tid, comm: this.threads.get(tid)?.title ?? "" });
+        bucket.hits.push({
+          ...label,
+          track,
+          start,
+          ns,
+          tid,
+          comm: this.threads.get(tid)?.title ?? "",
+        });
         bucket.hits = bucket.hits.sort((a, b) => b.ns - a.ns).slice(0, HITS_IN_BUCKET);
       }
     }

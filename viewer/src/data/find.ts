@@ -16,7 +16,11 @@ async function load(source: Source, name: string, range: Range): Promise<Track |
 }
 
 /** The longest in the range for requests and devices; elsewhere, the one that fills most of it. */
-export async function itemIn(source: Source, name: string, range: Range): Promise<Item | undefined> {
+export async function itemIn(
+  source: Source,
+  name: string,
+  range: Range,
+): Promise<Item | undefined> {
   const weight = ({ start, end }: Item): number =>
     /^[qd]/.test(name) ? end - start : overlap(start, end, range);
   for (let round = 0; round < MAX_ROUNDS; round++) {

@@ -30,7 +30,17 @@ export function ownerOf(name: string): number {
 export function trackOf(name: string, range: Range, items: Item[]): Track {
   const longest = items.reduce((most, item) => Math.max(most, item.end - item.start), 0);
   const { from, to } = range;
-  return { name, from, to, items, longest, binWidth: 1, binStarts: [], binValues: [], binLeaders: [] };
+  return {
+    name,
+    from,
+    to,
+    items,
+    longest,
+    binWidth: 1,
+    binStarts: [],
+    binValues: [],
+    binLeaders: [],
+  };
 }
 
 function unpackItems(numbers: number[], labels: Label[]): Item[] {
@@ -39,7 +49,8 @@ function unpackItems(numbers: number[], labels: Label[]): Item[] {
     start += numbers[i] ?? 0;
     const label = labels[numbers[i + 2] ?? 0];
     const end = start + (numbers[i + 1] ?? 0);
-    if (label) items.push({ start, end, label, tid: numbers[i + 3] ?? 0, value: numbers[i + 4] ?? 0 });
+    if (label)
+      items.push({ start, end, label, tid: numbers[i + 3] ?? 0, value: numbers[i + 4] ?? 0 });
   }
   return items;
 }
@@ -49,7 +60,7 @@ function unpackTrack(packed: PackedTrack, window: PackedWindow): Track {
   track.binWidth = 2 ** packed.shift;
   track.binLeaders = packed.leaders?.map((label) => window.labels[label]) ?? [];
   const numbers = packed.shares ?? packed.extremes ?? [];
-  for (let i = 0, index = 0; i < numbers.length; ) {
+  for (let i = 0, index = 0; i < numbers.length;) {
     index += numbers[i++] ?? 0;
     track.binStarts.push(index * track.binWidth);
     if (packed.extremes) {

@@ -47,7 +47,12 @@ export class CanvasPainter implements Painter {
   private fill({ x, y, width, height }: Box): void {
     const [left, top, ratio] = [this.device(x), this.device(y), this.ratio];
     const right = Math.max(this.device(x + width), left + 1);
-    this.context.fillRect(left / ratio, top / ratio, (right - left) / ratio, (this.device(y + height) - top) / ratio);
+    this.context.fillRect(
+      left / ratio,
+      top / ratio,
+      (right - left) / ratio,
+      (this.device(y + height) - top) / ratio,
+    );
   }
 
   rect(box: Box, colour: string, opacity = 1): void {
@@ -86,6 +91,12 @@ export class CanvasPainter implements Painter {
     this.context.fillText(shown, Math.round(box.x), Math.round(box.y + box.height / 2 + 3.5));
   }
 
+  /** Stretches an image, with sharp edges between its pixels. */
+  bitmap(image: OffscreenCanvas, { x, y, width, height }: Box): void {
+    this.context.imageSmoothingEnabled = false;
+    this.context.drawImage(image, x, y, width, height);
+  }
+
   line(points: number[], colour: string, width: number): void {
     const { context } = this;
     context.strokeStyle = colour;
@@ -101,11 +112,14 @@ export class CanvasPainter implements Painter {
     const width = this.device(box.width);
     const height = this.device(box.y + box.height) - top;
     if (width < 1 || height < 1) return;
-    if (this.image.width !== width || this.image.height < height) this.image = new ImageData(width, height);
+    if (this.image.width !== width || this.image.height < height)
+      this.image = new ImageData(width, height);
     const pixels = new Int32Array(this.image.data.buffer);
     const page = channels(this.theme.page);
     const levels = STACK.map((share) => {
-      const [r, g, b] = channels(share === Share.unknown ? this.theme.stripe : (colours[share] ?? ""));
+      const [r, g, b] = channels(
+        share === Share.unknown ? this.theme.stripe : (colours[share] ?? ""),
+      );
       return { share, r, g, b, solid: pack(r, g, b) };
     });
     const hatch = this.hatchPixels();
@@ -122,7 +136,8 @@ export class CanvasPainter implements Painter {
           const rest = row + 1 - reached;
           if (rest < 1) pixels[at] = pack(red + r * rest, green + g * rest, blue + b * rest);
           else if (share !== Share.unknown) pixels[at] = solid;
-          else pixels[at] = hatch[(left + x + Math.abs(top + height - 1 - row)) % hatch.length] ?? 0;
+          else
+            pixels[at] = hatch[(left + x + Math.abs(top + height - 1 - row)) % hatch.length] ?? 0;
         }
         red += r * (end - reached);
         green += g * (end - reached);

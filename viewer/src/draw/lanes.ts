@@ -48,7 +48,12 @@ function drawSpan(brush: Brush, kind: string, item: Item): void {
   const length = box.width > 70 ? duration(item.end - item.start) : "";
   if (label.share === Share.unknown) {
     painter.hatch(box);
-    const plate = { x: Math.max(box.x, 0) + 2, y: box.y + box.height / 2 - 6, width: textWidth(label.name) + 5, height: 12 };
+    const plate = {
+      x: Math.max(box.x, 0) + 2,
+      y: box.y + box.height / 2 - 6,
+      width: textWidth(label.name) + 5,
+      height: 12,
+    };
     if (plate.x + plate.width + 2 > box.x + box.width) return;
     painter.rect(plate, theme.hatch);
     caption(painter, box, theme.text, label.name);
@@ -85,7 +90,12 @@ function drawLeaders(brush: Brush, track: Track, narrow: Item[], mix: Mix): void
   const [first, last] = binsIn(track, brush.range);
   for (let i = first; i < last; i++) {
     const start = track.binStarts[i] ?? 0;
-    offer(start, start + track.binWidth, track.binLeaders[i], track.binValues[i * SHARE_COUNT] ?? 0);
+    offer(
+      start,
+      start + track.binWidth,
+      track.binLeaders[i],
+      track.binValues[i * SHARE_COUNT] ?? 0,
+    );
   }
   for (const item of narrow) offer(item.start, item.end, item.label, 1);
   const heightAt = (x: number): number => Math.ceil(Math.min(1, mix.busy(x)) * box.height - 1e-3);
@@ -118,9 +128,12 @@ function drawSpans(brush: Brush, track: Track): void {
 
 /** Returns how many CPUs the full height stands for. */
 export function drawLoad(brush: Brush, track: Track): number {
-  const mix = new Mix(brush.scale).addBins(track, brush.range).addItems(itemsIn(track, brush.range));
+  const mix = new Mix(brush.scale)
+    .addBins(track, brush.range)
+    .addItems(itemsIn(track, brush.range));
   const peak = mix.peak();
-  if (!mix.empty) brush.painter.stacks(brush.box, mix.normalise(peak, 1 / brush.box.height), brush.colours);
+  if (!mix.empty)
+    brush.painter.stacks(brush.box, mix.normalise(peak, 1 / brush.box.height), brush.colours);
   return peak;
 }
 
@@ -163,7 +176,12 @@ export function extremes(brush: Brush, track: Track): { low: Float64Array; high:
   const [first, last] = binsIn(track, range);
   for (let i = first; i < last; i++) {
     const start = track.binStarts[i] ?? 0;
-    add(start, start + track.binWidth, track.binValues[2 * i] ?? 0, track.binValues[2 * i + 1] ?? 0);
+    add(
+      start,
+      start + track.binWidth,
+      track.binValues[2 * i] ?? 0,
+      track.binValues[2 * i + 1] ?? 0,
+    );
   }
   for (const { start, end, value } of itemsIn(track, range)) {
     const level = track.name.startsWith("n") ? value : end - start;
@@ -179,7 +197,8 @@ function drawLevels(brush: Brush, track: Track, colour: string): string {
   const bottom = low.reduce((a, b) => Math.min(a, b), 0);
   const top = high.reduce((a, b) => Math.max(a, b), 0);
   const mix = new Float32Array(high.length * SHARE_COUNT);
-  const level = (value: number): number => Math.max(1.5 / box.height, (value - bottom) / (top - bottom || 1));
+  const level = (value: number): number =>
+    Math.max(1.5 / box.height, (value - bottom) / (top - bottom || 1));
   const counter = track.name.startsWith("n");
   high.forEach((value, x) => {
     if (value === -Infinity) return;
@@ -188,7 +207,11 @@ function drawLevels(brush: Brush, track: Track, colour: string): string {
     mix[x * SHARE_COUNT + 1] = level(value) - solid;
   });
   const spread = blend(colour, painter.theme.page, 0.5);
-  painter.stacks(box, mix, brush.colours.map((_, share) => (share === 0 ? colour : spread)));
+  painter.stacks(
+    box,
+    mix,
+    brush.colours.map((_, share) => (share === 0 ? colour : spread)),
+  );
   return counter ? `${count(bottom)} to ${count(top)}` : `longest ${duration(top)}`;
 }
 
@@ -248,7 +271,8 @@ export function drawTrack(brush: Brush, track: Track): string {
 /** Sorted by name, so that each keeps its place in the stack from one window to the next. */
 export function drawBand(brush: Brush, critical: Critical, by: "activity" | "thread"): void {
   const { painter, range, box } = brush;
-  const order = (a: Participant, b: Participant): number => b.name.localeCompare(a.name) || a.tid - b.tid;
+  const order = (a: Participant, b: Participant): number =>
+    b.name.localeCompare(a.name) || a.tid - b.tid;
   const runs = new Map<string, { name: string; box: Box }>();
   const labels: { name: string; box: Box }[] = [];
   for (const window of critical.windows) {

@@ -81,6 +81,8 @@ export function channels(colour: string): [number, number, number] {
 /** `share` of the first colour, and the rest of the second. */
 export function blend(first: string, second: string, share: number): string {
   const other = channels(second);
-  const mixed = channels(first).map((value, i) => Math.round(value * share + (other[i] ?? 0) * (1 - share)));
+  const mixed = channels(first).map((value, i) =>
+    Math.round(value * share + (other[i] ?? 0) * (1 - share)),
+  );
   return `#${mixed.map((value) => value.toString(16).padStart(2, "0")).join("")}`;
 }

@@ -38,9 +38,20 @@ export class SvgPainter implements Painter {
     height: number,
   ) {
     const viewBox = `0 0 ${width} ${height}`;
-    this.root = svgNode("svg", { width, height, viewBox, "font-family": FONT_FAMILY, "font-size": 11 });
+    this.root = svgNode("svg", {
+      width,
+      height,
+      viewBox,
+      "font-family": FONT_FAMILY,
+      "font-size": 11,
+    });
     const tile = { width: HATCH_PERIOD, height: HATCH_PERIOD };
-    this.layer = svgNode("pattern", { id: "hatch", ...tile, patternUnits: "userSpaceOnUse", patternTransform: "rotate(45)" });
+    this.layer = svgNode("pattern", {
+      id: "hatch",
+      ...tile,
+      patternUnits: "userSpaceOnUse",
+      patternTransform: "rotate(45)",
+    });
     this.root.append(this.layer);
     this.rect({ x: 0, y: 0, ...tile }, theme.hatch);
     this.rect({ x: 0, y: 0, ...tile, width: 2 }, theme.stripe);
