@@ -6,7 +6,7 @@
 
 #include "analysis/why.h"
 #include "base/clock.h"
-#include "base/map.h"
+#include "base/array.h"
 #include "base/units.h"
 #include "format/kinds.h"
 #include "store/inventory.h"
@@ -101,15 +101,16 @@ static void print_event(void *context, const struct nt_event *event, const struc
     (void)thread;
     if (!window)
         return;
-    uint64_t b = nt_kinds[event->kind].has_blob ? XXH64(event->blob->data, event->blob->size, 0)
-                                                : event->b;
+    uint64_t b =
+        nt_kinds[event->kind].has_blob ? XXH64(event->blob->data, event->blob->size, 0) : event->b;
     window->fingerprint += XXH64(event, offsetof(struct nt_event, b), b);
 }
 
 static struct cpu_check *cpu_at(struct checker *checker, uint16_t number)
 {
     for (size_t i = checker->cpus.count; i <= number; i++) {
-        if (!nt_array_push(&checker->cpus, (struct cpu_check){.next_ns = checker->facts->start_ns})) {
+        if (!nt_array_push(&checker->cpus,
+                           (struct cpu_check){.next_ns = checker->facts->start_ns})) {
             nt_model_fail_memory(checker->model);
             return NULL;
         }
@@ -280,7 +281,8 @@ static bool check_path(struct checker *checker, const struct nt_thread *thread,
                                .from_ns = to_ns - NT_MIN(to_ns - from_ns, PATH_NS),
                                .to_ns = to_ns};
     struct nt_scan scan = {.reader = checker->reader, .filter = &filter};
-    struct nt_why *why = nt_why_run(&scan, &(struct nt_why_options){.target = NT_WHY_THREAD}, error);
+    struct nt_why *why =
+        nt_why_run(&scan, &(struct nt_why_options){.target = NT_WHY_THREAD}, error);
     if (!why)
         return error->status == NT_ERROR_NOT_FOUND || error->status == NT_ERROR_UNSUPPORTED;
     uint64_t sum_ns = 0;

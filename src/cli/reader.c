@@ -3,18 +3,14 @@
 
 #include "base/units.h"
 
-enum {
-    MAX_PROBLEMS_TOLD = 5
-};
-
 void nt_cli_trace_warn(struct nt_cli_trace *trace)
 {
     struct nt_error problem;
     for (; nt_reader_problem(trace->reader, trace->problems_told, &problem);
          trace->problems_told++) {
-        if (trace->problems_told < MAX_PROBLEMS_TOLD)
+        if (trace->problems_told < NT_MAX_PROBLEMS_TOLD)
             nt_cli_warn("%s", problem.message);
-        else if (trace->problems_told == MAX_PROBLEMS_TOLD)
+        else if (trace->problems_told == NT_MAX_PROBLEMS_TOLD)
             nt_cli_warn("there is more damage; 'nanotrail check%s' lists it", trace->hint.text);
     }
 }

@@ -17,6 +17,7 @@
 #include "model/scan.h"
 
 #define NT_MAX_IDS 1024
+#define NT_MAX_PROBLEMS_TOLD 5U
 
 /* Filled by nt_parse_ids from "1,4-7"; repeating the option adds to it. */
 struct nt_ids {

@@ -285,8 +285,9 @@ static bool decode_data(const struct nt_layout *layout, const struct nt_block_he
     bool ok = true;
     for (size_t i = 0; ok && i < DATA_COLUMN_COUNT; i++) {
         uint64_t size = nt_bytes_varint(&bytes);
-        ok = size <= layout->schema.segment_size ? take_frame(header, &bytes, size, &plain[i], error)
-                                                 : nt_fail_malformed(error);
+        ok = size <= layout->schema.segment_size
+                 ? take_frame(header, &bytes, size, &plain[i], error)
+                 : nt_fail_malformed(error);
     }
     ok = ok && join_records(layout, header, plain, data, error);
     for (size_t i = 0; i < DATA_COLUMN_COUNT; i++)

@@ -85,8 +85,7 @@ static bool check_field(struct nt_layout *layout, size_t index, struct nt_error 
         return nt_fail(error, NT_ERROR_INVALID, "only one field may be the time");
     if (field->type == NT_FIELD_TIME)
         layout->time_offset = field->offset;
-    layout->columns[layout->column_count++] =
-        (struct nt_entry_column){field->offset, field->size};
+    layout->columns[layout->column_count++] = (struct nt_entry_column){field->offset, field->size};
     return true;
 }
 
@@ -107,8 +106,7 @@ static void complete_columns(struct nt_layout *layout)
     for (size_t i = 0; i <= fields; i++) {
         uint32_t next = i < fields ? columns[i].offset : layout->schema.entry_size;
         if (next > covered)
-            columns[layout->column_count++] =
-                (struct nt_entry_column){covered, next - covered};
+            columns[layout->column_count++] = (struct nt_entry_column){covered, next - covered};
         if (i < fields)
             covered = next + columns[i].size;
     }

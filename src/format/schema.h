@@ -36,7 +36,8 @@ struct nt_layout *nt_layout_decode(const struct nt_block_header *header, const v
 
 /*
  * Copies a caller's struct that starts with its size into ours, of `size` bytes. An older one is
- * padded with zeroes, and a newer one is refused if it sets what we do not know. `from` may be NULL.
+ * padded with zeroes, and a newer one is refused if it sets what we do not know. `from` may be
+ * NULL.
  */
 bool nt_copy_sized(void *to, size_t size, const void *from, struct nt_error *error);
 

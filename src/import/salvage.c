@@ -27,7 +27,8 @@ static bool copy_metadata(const struct nt_reader *reader, struct nt_writer *writ
 }
 
 static bool copy_batch(const struct nt_batch *batch, struct nt_writer *writer,
-                       struct nt_journal *journal, struct nt_salvage *result, struct nt_error *error)
+                       struct nt_journal *journal, struct nt_salvage *result,
+                       struct nt_error *error)
 {
     const struct nt_event *events = batch->events;
     if (batch->checkpoint)

@@ -86,7 +86,8 @@ static bool copy_block(struct nt_assembler *assembler, const struct nt_block_hea
 static bool write_renumbered(struct nt_assembler *assembler, const struct nt_block_header *source,
                              struct nt_error *error)
 {
-    uint64_t *slot = nt_map_insert(&assembler->slots, (uint64_t)source->type << 32 | source->stream);
+    uint64_t *slot =
+        nt_map_insert(&assembler->slots, (uint64_t)source->type << 32 | source->stream);
     if (!slot || (*slot == 0 && !nt_array_push(&assembler->numberings,
                                                (struct numbering){source->first_entry, 0, 0})))
         return nt_fail_memory(error);
@@ -193,8 +194,9 @@ bool nt_assembler_add(struct nt_assembler *assembler, const void *block, size_t 
         return copy_block(assembler, &header, block, error) &&
                write_renumbered(assembler, &header, error);
     const uint8_t *payload = nt_block_payload(&header, block);
-    return header.type == NT_BLOCK_TYPE_SUMMARIES ? cut_summaries(assembler, &header, payload, error)
-                                                  : cut_events(assembler, &header, payload, error);
+    return header.type == NT_BLOCK_TYPE_SUMMARIES
+               ? cut_summaries(assembler, &header, payload, error)
+               : cut_events(assembler, &header, payload, error);
 }
 
 bool nt_assembler_add_names(struct nt_assembler *assembler, const struct nt_names *names,

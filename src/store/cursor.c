@@ -103,7 +103,8 @@ static bool start_segment(struct nt_cursor *cursor, size_t index, struct nt_erro
     lane->decoded_ns = segment->start_ns;
     cursor->reader->segments_decoded++;
     const uint8_t *payload = nt_place_read(segment->place, &lane->block, &why);
-    if (!payload || !nt_segment_decoder_start(lane->decoder, &segment->place->header, payload, &why))
+    if (!payload ||
+        !nt_segment_decoder_start(lane->decoder, &segment->place->header, payload, &why))
         return give_up_segment(cursor, index, &why, error);
     return continue_segment(cursor, index, error);
 }
@@ -170,7 +171,8 @@ static size_t first_segment(const struct nt_event_stream *stream, uint64_t from_
     for (size_t high = stream->segments.count; low < high;) {
         size_t middle = low + (high - low) / 2;
         const struct nt_segment *segment = &stream->segments.items[middle];
-        bool gap_ends = !segment->place && segment->end_ns == from_ns && segment->start_ns < from_ns;
+        bool gap_ends =
+            !segment->place && segment->end_ns == from_ns && segment->start_ns < from_ns;
         if (segment->end_ns < from_ns || gap_ends)
             low = middle + 1;
         else

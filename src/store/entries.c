@@ -118,7 +118,8 @@ static bool load(struct nt_entries *entries, struct lane *lane, size_t segment,
 }
 
 /* The first of the loaded entries in [low, high) that is after `time`, or with `equal` at it. */
-static size_t first_from(const struct lane *lane, size_t low, size_t high, uint64_t time, bool equal)
+static size_t first_from(const struct lane *lane, size_t low, size_t high, uint64_t time,
+                         bool equal)
 {
     while (low < high) {
         size_t middle = low + (high - low) / 2;

@@ -6,6 +6,9 @@
 #include "format/directory.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct file_sink {
@@ -54,10 +57,24 @@ static bool finish_file(void *context, struct nt_error *error)
 static void free_file(void *context)
 {
     struct file_sink *file = context;
+    flock(file->fd, LOCK_UN);
     close(file->fd);
     nt_buffer_free(&file->directory.plain);
     free(file->name);
     free(file);
+}
+
+bool nt_file_is_being_written(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return false;
+    bool locked = flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    close(fd);
+    return locked;
 }
 
 bool nt_file_sink_open(struct nt_sink *sink, int fd, const char *name, struct nt_error *error)
@@ -69,6 +86,8 @@ bool nt_file_sink_open(struct nt_sink *sink, int fd, const char *name, struct nt
     }
     uint8_t header[NT_FILE_HEADER_SIZE];
     nt_file_header_write(header);
+    /* Only advice, so a file system without locks is no obstacle. */
+    flock(fd, LOCK_SH | LOCK_NB);
     file->fd = fd;
     file->name = nt_strdup(name);
     if (!(file->name ? append(file, header, sizeof header, error) : nt_fail_memory(error))) {

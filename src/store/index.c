@@ -95,9 +95,9 @@ static bool add_gap(struct nt_event_stream *stream, uint64_t start_ns, uint64_t 
     start_ns = NT_MAX(start_ns, stream_end(stream));
     if (lost_events == 0 && (start_ns >= end_ns || stream->number >= NT_MAX_CPUS))
         return true;
-    return nt_array_push(&stream->segments, (struct nt_segment){NULL, start_ns,
-                                                                NT_MAX(start_ns, end_ns),
-                                                                lost_events});
+    return nt_array_push(
+        &stream->segments,
+        (struct nt_segment){NULL, start_ns, NT_MAX(start_ns, end_ns), lost_events});
 }
 
 static void reject(struct nt_reader *reader, const struct nt_block_place *place)

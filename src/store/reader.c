@@ -192,7 +192,8 @@ static bool merge_names(struct nt_reader *reader, const struct nt_names *names,
     for (size_t i = 0; i < nt_names_count(names); i++) {
         const struct nt_name *name = nt_names_at(names, i);
         const struct nt_name *known = nt_names_get(reader->names, name->space, name->key);
-        if (known && (known->size != name->size || memcmp(known->text, name->text, name->size) != 0))
+        if (known &&
+            (known->size != name->size || memcmp(known->text, name->text, name->size) != 0))
             return nt_fail(error, NT_ERROR_INVALID,
                            "%s and %s are not pieces of one recording; name one of them",
                            reader->pieces.items[0]->name, piece->name);

@@ -17,7 +17,7 @@ struct nt_stream {
     struct nt_block_header header; /* of the open segment; `end` is the stream's last time */
     uint8_t *data;                 /* NULL between segments */
     size_t size;
-    size_t reserved; /* entries */
+    size_t reserved;      /* entries */
     size_t reserved_span; /* of a variable-size entry */
     uint64_t opened_ns;
     uint64_t mark_ms;

@@ -19,14 +19,10 @@ struct options {
 static const struct nt_option option_table[] = {NT_OPTIONS_JSON(struct options, reader), {0}};
 
 static const struct nt_column stream_columns[] = {
-    {"name", "STREAM", NT_COLUMN_TEXT},
-    {"type", "TYPE", NT_COLUMN_TEXT},
-    {"entries", "ENTRIES", NT_COLUMN_COUNT},
-    {"lost_entries", NULL, NT_COLUMN_COUNT},
-    {"segments", "SEGMENTS", NT_COLUMN_COUNT},
-    {"stored_bytes", "STORED", NT_COLUMN_SIZE},
-    {NULL, "BYTES EACH", NT_COLUMN_REAL},
-    {0},
+    {"name", "STREAM", NT_COLUMN_TEXT},        {"type", "TYPE", NT_COLUMN_TEXT},
+    {"entries", "ENTRIES", NT_COLUMN_COUNT},   {"lost_entries", NULL, NT_COLUMN_COUNT},
+    {"segments", "SEGMENTS", NT_COLUMN_COUNT}, {"stored_bytes", "STORED", NT_COLUMN_SIZE},
+    {NULL, "BYTES EACH", NT_COLUMN_REAL},      {0},
 };
 
 static const struct nt_column count_columns[] = {
