@@ -175,7 +175,8 @@ static bool take_event(struct dump *dump, const struct nt_event *event, struct n
         return false;
     dump->past_range = dump->to_ns != 0 && event->time_ns >= dump->to_ns;
     bool chosen = !nt_filter_names_threads(dump->filter);
-    if (!chosen && event->cpu != NT_NO_CPU && !nt_kinds[event->kind].state) {
+    bool of_another = event->kind == NT_EVENT_STACK && event->a != 0;
+    if (!chosen && !of_another && event->cpu != NT_NO_CPU && !nt_kinds[event->kind].state) {
         const struct nt_thread *current = nt_model_current(dump->model, event->cpu);
         chosen = current && current->selected;
     }

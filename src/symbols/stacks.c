@@ -9,16 +9,26 @@ struct frames {
     size_t count;
 };
 
-static bool intern(struct nt_stacks *stacks, uint32_t base, const char *name, uint32_t *key,
-                   struct nt_error *error)
-{
-    return nt_names_intern(stacks->names, NT_NAMES_SYMBOL, base, name, strlen(name), key, error);
-}
-
 static bool push_name(struct nt_stacks *stacks, struct frames *frames, uint32_t base,
                       const char *name, struct nt_error *error)
 {
-    return intern(stacks, base, name, &frames->keys[frames->count++], error);
+    return nt_names_intern(stacks->names, NT_NAMES_SYMBOL, base, name, strlen(name),
+                           &frames->keys[frames->count++], error);
+}
+
+/* The compiler's clones and parts of a function count as the function. */
+static size_t length_without_suffix(const char *name)
+{
+    static const char *const suffixes[] = {".constprop.", ".isra.", ".part.", ".lto_priv.", ".llvm."};
+    size_t length = strlen(name);
+    if (length > 5 && strcmp(name + length - 5, ".cold") == 0)
+        length -= 5;
+    for (size_t i = 0; i < NT_COUNT(suffixes); i++) {
+        const char *suffix = strstr(name, suffixes[i]);
+        if (suffix && (size_t)(suffix - name) < length)
+            length = (size_t)(suffix - name);
+    }
+    return length;
 }
 
 static bool push_symbol(struct nt_stacks *stacks, struct frames *frames, uint32_t base,
@@ -28,7 +38,9 @@ static bool push_symbol(struct nt_stacks *stacks, struct frames *frames, uint32_
     if (symbol->key == 0) {
         const char *name = nt_symbol_name(table, symbol);
         char *plain = nt_demangle(name);
-        bool ok = intern(stacks, base, plain ? plain : name, &symbol->key, error);
+        name = plain ? plain : name;
+        bool ok = nt_names_intern(stacks->names, NT_NAMES_SYMBOL, base, name,
+                                  length_without_suffix(name), &symbol->key, error);
         free(plain);
         if (!ok)
             return false;

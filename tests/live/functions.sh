@@ -19,7 +19,7 @@ wait_until test -s ready
 nanotrail record -F 999 -g --probe ./program:nap --probe program:one_round \
     -- sh -c './program 20; true'
 nanotrail dump >dump
-expect_match dump ' sample .*"burn[^;]*;one_round;'
+expect_match dump ' sample .*"burn;one_round;'
 expect_match dump ' stack .*do_nanosleep_\[k\];.*;usleep;nap'
 expect_equal "$(calls nap) $(calls one_round)" "20 20" "calls"
 nanotrail dump --pid "$bystander" >dump
@@ -30,8 +30,8 @@ expect_json requests.json '.count == 20 and .p50_ns >= 10e6'
 # A running process, with threads that start later.
 nanotrail record -F 999 -g --pid "$bystander" --duration 300ms
 nanotrail dump --pid "$bystander" >dump
-expect_match dump ' sample .*"burn[^;]*;one_round;'
-expect_match dump ' stack .*;usleep;nap[^;]*;one_round;'
+expect_match dump ' sample .*"burn;one_round;'
+expect_match dump ' stack .*;usleep;nap;one_round;'
 nanotrail record --probe ./program:nap --pid "$bystander" --duration 200ms
 expect_between "$(calls nap)" 1 40 "calls"
 kill "$bystander"

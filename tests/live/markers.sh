@@ -18,7 +18,7 @@ check_marked_run() {
     expect_json report.json '[.rows[] | select(.kind == "region" and .name == "store")][0]
         | .count == 20 and .total_ns >= 60e6'
     nanotrail dump --comm marked >dump
-    expect_match dump 'stored item 20$'
+    expect_match dump '"stored item 20"'
 }
 
 nanotrail record -- ./marked 20

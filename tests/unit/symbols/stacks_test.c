@@ -61,7 +61,7 @@ static void close_stacks(struct nt_stacks *stacks)
     nt_stacks_free(stacks);
 }
 
-/* Each name without any suffix of a clone, and followed by ";". */
+/* Each name, followed by ";". */
 static const char *describe(struct nt_stacks *stacks, const struct nt_raw_stack *raw)
 {
     static char text[4096];
@@ -71,8 +71,7 @@ static const char *describe(struct nt_stacks *stacks, const struct nt_raw_stack 
     size_t length = 0;
     for (struct nt_bytes keys = nt_bytes_over(stack->text, stack->size); nt_bytes_left(&keys);) {
         const char *name = nt_names_get(stacks->names, NT_NAMES_SYMBOL, nt_bytes_u32(&keys))->text;
-        length += (size_t)snprintf(text + length, sizeof text - length, "%.*s;",
-                                   (int)strcspn(name, name[0] == '[' ? "" : "."), name);
+        length += (size_t)snprintf(text + length, sizeof text - length, "%s;", name);
     }
     return text;
 }
