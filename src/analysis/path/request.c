@@ -136,6 +136,6 @@ bool nt_explain_request(struct nt_inquiry *inquiry, const char *id, struct nt_er
         return false;
     if (id)
         return nt_inquiry_conclude(inquiry, 1, 0, error, "request %s to %s", id, search.server);
-    return nt_inquiry_conclude(inquiry, 1, 0, error, "the slowest of %s requests, to %s",
+    return nt_inquiry_conclude(inquiry, 1, 0, error, "the slowest of %s requests to %s",
                                nt_format_count(search.count).text, search.server);
 }

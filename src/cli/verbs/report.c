@@ -171,7 +171,7 @@ static struct rows take_group(struct rows *rest)
 static void print_heading(const struct nt_report *report, const struct nt_report_row *row,
                           enum nt_grouping grouping, uint64_t self_ns)
 {
-    printf("\n%s", nt_cli_style(stdout, NT_STYLE_BOLD));
+    printf("%s", nt_cli_style(stdout, NT_STYLE_BOLD));
     if (row->region)
         printf("region %s%s", nt_printable(row->region).text,
                grouping == NT_BY_SYSTEM ? "" : " in ");
@@ -203,7 +203,9 @@ static bool print_group(const struct nt_report *report, struct rows group,
     size_t shown[2] = {0, 0};
     for (size_t i = 0; i < group.count; i++)
         self_ns += group.first[i].self_ns;
-    print_heading(report, group.first, grouping, self_ns);
+    printf("\n");
+    if (grouping != NT_BY_SYSTEM || group.first->region)
+        print_heading(report, group.first, grouping, self_ns);
     struct nt_table table = new_table(grouping, false);
     for (size_t i = 0; i < group.count; i++) {
         const struct nt_report_row *row = &group.first[i];

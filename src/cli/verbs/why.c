@@ -5,7 +5,6 @@
 #include "format/info.h"
 #include "record/recorder.h"
 
-#pragma weak nt_record_to_file
 #define TEXT_STEPS 10
 #define JSON_STEPS 1000
 #define UNSET UINT64_MAX
@@ -130,8 +129,6 @@ static int run(const struct nt_invocation *call)
                                             .command_stdout_to_stderr =
                                                 options->reader.json || options->reader.csv,
                                             .handle_signals = true};
-    if (!nt_record_to_file)
-        return nt_cli_misuse("this build has no recorder");
     if (!nt_record_to_file(path, &recording, &stats, &error))
         return nt_cli_fail(&error);
     if (stats.command_status > 0)
