@@ -153,6 +153,12 @@ static void encode_bins(struct nt_json *json, const struct nt_track *track)
         }
     }
     nt_json_end_array(json);
+    if (!track->has_leaders)
+        return;
+    nt_json_begin_array(json, "leaders");
+    for (size_t i = 0; i < track->bins.count; i++)
+        nt_json_u64(json, NULL, track->bins.items[i].leader);
+    nt_json_end_array(json);
 }
 
 void nt_encode_tracks(struct nt_json *json, const char *key, const struct nt_timeline *timeline)

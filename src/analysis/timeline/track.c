@@ -44,6 +44,10 @@ void nt_track_init(struct nt_track *track, uint64_t key, unsigned shift, size_t 
     case NT_TRACK_PROCESS:
         track->keep_ns = UINT64_MAX;
         break;
+    case NT_TRACK_OWNER:
+    case NT_TRACK_REGION:
+        track->has_leaders = true;
+        break;
     case NT_TRACK_REQUEST:
     case NT_TRACK_DEVICE:
         track->fold = NT_FOLD_LONGEST;
@@ -117,6 +121,16 @@ static void widen(struct nt_bin *bin, double least, double greatest)
     bin->values[1] = NT_MAX(bin->values[1], greatest);
 }
 
+/* Boyer and Moore's majority vote, with weights. */
+static inline void vote(struct nt_bin *bin, uint32_t label, float weight)
+{
+    bin->lead += bin->leader == label ? weight : -weight;
+    if (bin->lead < 0) {
+        bin->leader = label;
+        bin->lead = -bin->lead;
+    }
+}
+
 static void merge_bin(enum nt_fold fold, struct nt_bin *into, const struct nt_bin *from)
 {
     if (fold != NT_FOLD_TIME) {
@@ -125,6 +139,7 @@ static void merge_bin(enum nt_fold fold, struct nt_bin *into, const struct nt_bi
     }
     for (size_t share = 0; share < NT_SHARE_COUNT; share++)
         into->values[share] += from->values[share];
+    vote(into, from->leader, from->lead);
 }
 
 /* The end of the bin that holds `time_ns`, or `limit_ns` if that is sooner. */
@@ -144,6 +159,8 @@ static inline bool fold_item(struct nt_track *track, const struct nt_item *item)
             return false;
         if (NT_LIKELY(track->fold == NT_FOLD_TIME)) {
             bin->values[item->share] += (double)(int64_t)(end - at);
+            if (track->has_leaders)
+                vote(bin, item->label, (float)(int64_t)(end - at));
         } else if (track->fold == NT_FOLD_VALUE) {
             widen(bin, (double)item->value, (double)item->value);
         } else {

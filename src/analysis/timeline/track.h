@@ -53,12 +53,15 @@ struct nt_item {
 struct nt_bin {
     uint64_t index; /* its start, shifted right by the track's `shift` */
     double values[NT_SHARE_COUNT];
+    uint32_t leader; /* the label that has more than half of the time, if one does */
+    float lead;      /* its margin in the vote that found it */
 };
 
 struct nt_track {
     uint64_t key;
     const char *title; /* of a counter, server or device; the timeline owns it */
     enum nt_fold fold;
+    bool has_leaders; /* its items differ by name, not by share */
     unsigned shift;
     size_t item_limit;  /* it folds on passing this */
     size_t long_limit;  /* once folded, `keep_ns` doubles on passing this */

@@ -76,6 +76,27 @@ static bool fill_from_summaries(struct nt_timeline *timeline, struct nt_track *t
     return true;
 }
 
+static uint32_t copy_label(struct nt_timeline *timeline, const struct nt_timeline *survey,
+                           uint32_t number)
+{
+    const struct nt_label *label = &survey->labels.items[number];
+    return nt_timeline_label(timeline, label->kind, label->name, label->share);
+}
+
+static bool copy_bins(struct nt_timeline *timeline, struct nt_track *track,
+                      const struct nt_timeline *survey, const struct nt_track *source)
+{
+    if (!nt_track_add_bins(track, source, timeline->from_ns, timeline->to_ns))
+        return false;
+    for (size_t i = 0; track->has_leaders && i < track->bins.count; i++) {
+        struct nt_bin *bin = &track->bins.items[i];
+        bin->leader = copy_label(timeline, survey, bin->leader);
+        if (bin->leader == NT_NO_LABEL)
+            return false;
+    }
+    return true;
+}
+
 static bool copy_items(struct nt_timeline *timeline, struct nt_track *track,
                        const struct nt_timeline *survey, const struct nt_track *source)
 {
@@ -85,9 +106,8 @@ static bool copy_items(struct nt_timeline *timeline, struct nt_track *track,
             break;
         if (item.end_ns < timeline->from_ns)
             continue;
-        const struct nt_label *label = &survey->labels.items[item.label];
-        if (nt_track_keeps(track, item.end_ns - item.start_ns)) {
-            uint32_t copy = nt_timeline_label(timeline, label->kind, label->name, label->share);
+        if (track->has_leaders || nt_track_keeps(track, item.end_ns - item.start_ns)) {
+            uint32_t copy = copy_label(timeline, survey, item.label);
             if (copy == NT_NO_LABEL)
                 return false;
             item.label = copy;
@@ -148,7 +168,7 @@ static bool fill_from_survey(struct nt_timeline *timeline, struct nt_track *trac
         track->shift = source->shift;
         timeline->coarse = true;
     }
-    return (scanned || nt_track_add_bins(track, source, timeline->from_ns, timeline->to_ns)) &&
+    return (scanned || copy_bins(timeline, track, survey, source)) &&
            copy_items(timeline, track, survey, source);
 }
 
