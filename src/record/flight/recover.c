@@ -59,15 +59,23 @@ static struct nt_ring *open_orphan(const char *path, struct nt_error *error)
     return NULL;
 }
 
+bool nt_flight_describe_orphan(struct nt_orphan *orphan, struct nt_error *error)
+{
+    struct stat status;
+    if (stat(orphan->path, &status) != 0)
+        return nt_fail_errno(error, errno, "cannot open %s", orphan->path);
+    orphan->written_ns =
+        (uint64_t)status.st_mtim.tv_sec * NT_SECOND + (uint64_t)status.st_mtim.tv_nsec;
+    return true;
+}
+
 /* Anyone can put a file in /dev/shm, so there only our own count. */
 static bool is_orphan(struct nt_orphan *orphan, const char *folder, bool shared)
 {
     struct stat status;
     if (lstat(orphan->path, &status) != 0 || !S_ISREG(status.st_mode) ||
-        (shared && status.st_uid != geteuid()))
+        (shared && status.st_uid != geteuid()) || !nt_flight_describe_orphan(orphan, NULL))
         return false;
-    orphan->written_ns =
-        (uint64_t)status.st_mtim.tv_sec * NT_SECOND + (uint64_t)status.st_mtim.tv_nsec;
     struct nt_ring *ring = open_orphan(orphan->path, NULL);
     bool wanted = ring && (!folder || strcmp(nt_ring_label(ring), folder) == 0);
     nt_ring_free(ring);
@@ -174,27 +182,26 @@ bool nt_flight_recover(const char *ring_path, int fd, const char *name,
     return ok || nt_fail_context(error, "cannot recover %s", ring_path);
 }
 
-bool nt_flight_recovered_path(char path[PATH_MAX], const char *folder,
-                              const struct nt_orphan *orphan, struct nt_error *error)
+bool nt_flight_move_to_folder(const struct nt_orphan *orphan, const char *folder,
+                              char path[PATH_MAX], struct nt_recovery *recovery,
+                              struct nt_error *error)
 {
     char name[64];
-    snprintf(name, sizeof name, RECOVERED_PREFIX "-%s.ntr", nt_folder_stamp(orphan->written_ns).text);
-    return nt_folder_path(path, folder, name, error);
-}
-
-static void move_to_disk(const struct nt_orphan *orphan, const char *folder)
-{
-    char path[PATH_MAX];
-    struct nt_draft draft = {.fd = -1};
-    struct nt_recovery recovery;
-    struct nt_error error;
-    bool ok = nt_flight_recovered_path(path, folder, orphan, &error) &&
-              nt_draft_open(&draft, path, &error) &&
-              nt_flight_recover(orphan->path, draft.fd, path, &recovery, &error) &&
-              nt_draft_publish(&draft, true, &error);
+    uint64_t stamp_ns = orphan->written_ns;
+    do {
+        snprintf(name, sizeof name, RECOVERED_PREFIX "-%s.ntr", nt_folder_stamp(stamp_ns).text);
+        if (!nt_folder_path(path, folder, name, error))
+            return false;
+        stamp_ns += NT_MILLISECOND;
+    } while (access(path, F_OK) == 0);
+    struct nt_draft draft;
+    bool ok = nt_draft_open(&draft, path, error) &&
+              nt_flight_recover(orphan->path, draft.fd, path, recovery, error) &&
+              nt_draft_publish(&draft, true, error);
     nt_draft_abandon(&draft);
-    if (ok || error.status == NT_ERROR_TRUNCATED)
+    if (ok ? !recovery->damaged : error->status == NT_ERROR_TRUNCATED)
         unlink(orphan->path);
+    return ok;
 }
 
 void nt_flight_tidy_orphans(const char *place, const char *folder,
@@ -204,8 +211,13 @@ void nt_flight_tidy_orphans(const char *place, const char *folder,
     if (nt_flight_find_orphans(place, folder, &orphans, notice) && orphans.list.count > 0)
         nt_fail(notice, NT_OK, "an earlier recorder was killed; get its history with: "
                 "nanotrail recover %s", orphans.list.items[0].path);
-    for (size_t i = 1; i < orphans.list.count; i++)
-        move_to_disk(&orphans.list.items[i], folder);
+    for (size_t i = 1; i < orphans.list.count; i++) {
+        char path[PATH_MAX];
+        struct nt_recovery recovery;
+        struct nt_error ignored;
+        if (nt_flight_move_to_folder(&orphans.list.items[i], folder, path, &recovery, &ignored))
+            unlink(orphans.list.items[i].path);
+    }
     nt_folder_retain(folder, RECOVERED_PREFIX, retention, NULL);
     nt_array_free(&orphans.list);
 }

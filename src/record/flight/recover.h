@@ -20,6 +20,9 @@ struct nt_orphan {
     uint64_t written_ns; /* on the wall clock */
 };
 
+/* Fills in the rest from the path. */
+bool nt_flight_describe_orphan(struct nt_orphan *orphan, struct nt_error *error);
+
 struct nt_orphans {
     NT_ARRAY(struct nt_orphan) list; /* the newest first */
 };
@@ -39,10 +42,6 @@ bool nt_flight_find_orphans(const char *place, const char *folder, struct nt_orp
 void nt_flight_tidy_orphans(const char *place, const char *folder,
                             const struct nt_retention *retention, struct nt_error *notice);
 
-/* FOLDER/recovered-STAMP.ntr */
-bool nt_flight_recovered_path(char path[PATH_MAX], const char *folder,
-                              const struct nt_orphan *orphan, struct nt_error *error);
-
 struct nt_recovery {
     uint64_t length_ns;
     uint64_t size;
@@ -52,5 +51,10 @@ struct nt_recovery {
 /* Writes the ring's history to `fd` as a whole trace, and leaves the ring. `name` is the trace's. */
 bool nt_flight_recover(const char *ring_path, int fd, const char *name,
                        struct nt_recovery *recovery, struct nt_error *error);
+
+/* The same into FOLDER/recovered-STAMP.ntr, which is `path`. Removes a ring that has no more. */
+bool nt_flight_move_to_folder(const struct nt_orphan *orphan, const char *folder,
+                              char path[PATH_MAX], struct nt_recovery *recovery,
+                              struct nt_error *error);
 
 #endif
