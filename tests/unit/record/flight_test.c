@@ -150,9 +150,9 @@ TEST(a_snapshot_has_just_its_window_long_after_the_ring_wrapped)
     begin(&rig, "window", (struct nt_flight_options){0});
     run(&rig, 250);
     assert_int_equal(count_files(&rig, "*.ntr"), 0);
-    struct nt_flight_state state = nt_flight_state(rig.flight);
-    assert_in_range(state.history_ns, 200 * MS, 1250 * MS);
-    assert_in_range(state.used, state.size * 3 / 4, state.size);
+    struct nt_flight_state ring = nt_flight_state(rig.flight);
+    assert_in_range(ring.history_ns, 200 * MS, 1250 * MS);
+    assert_in_range(ring.used, ring.size * 3 / 4, ring.size);
     ask(&rig, rig.now_ns - 123 * MS, rig.now_ns + 15 * MS);
     ask(&rig, 0, rig.now_ns + 30 * MS);
     run(&rig, 2);
@@ -163,7 +163,7 @@ TEST(a_snapshot_has_just_its_window_long_after_the_ring_wrapped)
     assert_int_equal(facts.start_ns, START_NS + 2377 * MS);
     assert_int_equal(facts.end_ns, START_NS + 2515 * MS - 2500);
     facts = verify(found.gl_pathv + 1, 1);
-    assert_true(facts.end_ns - facts.start_ns > state.history_ns * 3 / 4);
+    assert_true(facts.end_ns - facts.start_ns > ring.history_ns * 3 / 4);
     globfree(&found);
 }
 
