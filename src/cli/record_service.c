@@ -349,6 +349,11 @@ static void summarize(const struct nt_record_service *state)
 {
     struct nt_flight_state flight;
     struct nt_service_status status = nt_service_status(state->service, &flight);
+    if (state->session->custom_output)
+        nt_cli_note("Recorded %s events in %s. Overhead about %s.",
+                    nt_format_count(status.stats.events).text,
+                    nt_format_duration(status.stats.elapsed_ns).text,
+                    nt_format_percent((double)status.stats.overhead_ppm / 1e6).text);
     if (status.reduced_ns != 0)
         nt_cli_note("Some probes were detached for %s, by the budget or a pause.",
                     nt_format_duration(status.reduced_ns).text);
@@ -368,6 +373,7 @@ static void summarize(const struct nt_record_service *state)
 static bool report(void *context, struct nt_record_session *session, struct nt_error *error)
 {
     struct nt_record_service *state = context;
+    state->announced = true;
     after_drain(state, error);
     nt_service_finish(state->service);
     if (state->profiles.path) {

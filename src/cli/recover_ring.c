@@ -1,9 +1,11 @@
 /* A ring takes memory, so it is removed once all of it is safely on disk. */
 #include "cli/recover_ring.h"
 
+#include "base/json.h"
 #include "base/output.h"
 #include "base/units.h"
 #include "record/flight/recover.h"
+#include "store/reader.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -27,11 +29,28 @@ static bool write_to_output(const struct nt_orphan *orphan, const char *path,
     return ok;
 }
 
+static bool print_json(const char *output, struct nt_error *error)
+{
+    struct nt_reader *reader = nt_reader_open(&output, 1, error);
+    if (!reader)
+        return false;
+    struct nt_json json = {.out = stdout};
+    nt_json_begin_object(&json, NULL);
+    nt_json_string(&json, "output", output);
+    nt_json_u64(&json, "events", nt_reader_facts(reader)->events);
+    nt_json_u64(&json, "lost_events", nt_reader_facts(reader)->lost_events);
+    nt_json_end_object(&json);
+    nt_reader_close(reader);
+    return true;
+}
+
 static bool recover_ring(const struct nt_orphan *orphan, const char *folder, const char *output,
-                         struct nt_error *error)
+                         bool as_json, struct nt_error *error)
 {
     char path[PATH_MAX];
     struct nt_recovery recovery = {0};
+    if (output && strcmp(output, "-") == 0 && (as_json || isatty(STDOUT_FILENO)))
+        return nt_fail(error, NT_ERROR_INVALID, "a trace is binary: give -o a file");
     if (output ? !write_to_output(orphan, output, &recovery, error)
                : !nt_flight_move_to_folder(orphan, folder, path, &recovery, error))
         return false;
@@ -42,7 +61,7 @@ static bool recover_ring(const struct nt_orphan *orphan, const char *folder, con
                 nt_format_duration(recovery.length_ns).text, orphan->path, output,
                 nt_format_size(recovery.size).text);
     nt_cli_hint("nanotrail report%s", nt_cli_hint_path(output).text);
-    return true;
+    return !as_json || print_json(output, error);
 }
 
 static bool find_rings(const char *operand, bool is_folder, struct nt_orphans *orphans,
@@ -60,7 +79,7 @@ static bool find_rings(const char *operand, bool is_folder, struct nt_orphans *o
     return nt_flight_describe_orphan(orphan, error);
 }
 
-bool nt_cli_recover_rings(const char *operand, const char *output, int *status)
+bool nt_cli_recover_rings(const char *operand, const char *output, bool as_json, int *status)
 {
     struct stat file;
     bool is_folder = operand && stat(operand, &file) == 0 && S_ISDIR(file.st_mode);
@@ -70,19 +89,18 @@ bool nt_cli_recover_rings(const char *operand, const char *output, int *status)
     struct nt_error error;
     *status = find_rings(operand, is_folder, &orphans, &error) ? NT_EXIT_OK : nt_cli_fail(&error);
     size_t count = *status == NT_EXIT_OK ? orphans.list.count : 0;
-    if (output && count > 1) {
+    if ((output || as_json) && count > 1) {
         nt_cli_warn("there are %zu rings; this takes the newest", count);
         count = 1;
     }
-    /* Only an operand says whose ring is meant, so without one root writes where it stands. */
     for (size_t i = 0; i < count; i++)
-        if (!recover_ring(&orphans.list.items[i], is_folder ? operand : ".", output, &error))
+        if (!recover_ring(&orphans.list.items[i], is_folder ? operand : ".", output, as_json, &error))
             *status = nt_cli_fail(&error);
     nt_array_free(&orphans.list);
-    if (count == 0 && is_folder && *status == NT_EXIT_OK) {
+    if (count == 0 && is_folder && !output && *status == NT_EXIT_OK) {
         nt_fail(&error, NT_ERROR_NOT_FOUND,
                 "no killed recorder has left a ring for %s. It takes the recorder's own user to "
-                "find one; after --ring-dir, name that folder; to mend a piece, name its file",
+                "find one; after --ring-dir, name that folder; to join pieces, add -o",
                 operand);
         *status = nt_cli_fail(&error);
     }

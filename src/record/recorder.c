@@ -123,7 +123,9 @@ bool nt_recorder_start(struct nt_recorder *recorder, struct nt_error *error)
     recorder->drain_period_ns = DRAIN_PERIOD_NS / 4;
     recorder->drain_due_ns = recorder->start_ns + recorder->drain_period_ns;
     recorder->upkeep_due_ns = recorder->start_ns + UPKEEP_PERIOD_NS;
-    return nt_command_release(&recorder->command, error);
+    /* So that a flight ring begins before the command does. */
+    return nt_loop_run_periodic(&recorder->loop, recorder->start_ns, error) &&
+           nt_command_release(&recorder->command, error);
 }
 
 static void heed_signal(struct nt_recorder *recorder)

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "cli/reader.h"
 #include "cli/record_functions.h"
+#include "cli/record_service.h"
 #include "record/bpf/entry.h"
 
 #include <string.h>
@@ -29,6 +30,7 @@ struct options {
     const char *user;
     bool quiet;
     struct nt_function_flags functions;
+    struct nt_record_service service;
 };
 
 static const struct {
@@ -36,6 +38,7 @@ static const struct {
     size_t state_offset;
 } extensions[] = {
     {&nt_function_extension, offsetof(struct options, functions)},
+    {&nt_record_service_extension, offsetof(struct options, service)},
 };
 
 /* A tracepoint's name is unique without its subsystem, which may be given or not. */
@@ -125,6 +128,7 @@ static const struct nt_option option_table[] = {
     {"quiet", 'q', NT_OPTION_FLAG, offsetof(struct options, quiet), NULL,
      "print only warnings and errors", NULL},
     NT_OPTIONS_INCLUDE(struct options, functions, nt_function_options),
+    NT_OPTIONS_INCLUDE(struct options, service, nt_record_service_options),
     {0},
 };
 
@@ -273,6 +277,7 @@ const struct nt_verb nt_verb_record = {
                    "\n"
                    "  sudo nanotrail record --duration 5s\n"
                    "  sudo nanotrail record -o build.ntr -- make -j8\n"
+                   "  sudo nanotrail record --flight 256M --trigger 'runqueue>5ms' -o snapshots\n"
                    "  sudo nanotrail record -e sched,block,tracepoint:kfree_skb",
     .group = NT_VERBS_RECORD,
     .options = option_table,

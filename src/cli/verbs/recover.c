@@ -2,6 +2,7 @@
 #include "base/output.h"
 #include "base/units.h"
 #include "cli/reader.h"
+#include "cli/recover_ring.h"
 #include "import/salvage.h"
 #include "store/sink.h"
 
@@ -65,6 +66,11 @@ static int run(const struct nt_invocation *call)
     struct nt_cli_trace trace;
     struct nt_salvage result;
     struct nt_error error;
+    int status = NT_EXIT_OK;
+    if (call->operand_count <= 1 &&
+        nt_cli_recover_rings(call->operand_count ? call->operands[0] : NULL, options->output,
+                             options->reader.json, &status))
+        return status;
     if (!nt_cli_trace_open(&trace, call, &options->reader, &error))
         return nt_cli_fail(&error);
     const char *output = options->output ? options->output : trace.path;
@@ -87,7 +93,8 @@ const struct nt_verb nt_verb_recover = {
     .summary = "make a sound trace from a damaged or unfinished one",
     .usage = "[FILE...]",
     .description = "Keeps every intact segment and marks the rest as gaps. Several pieces of one\n"
-                   "recording are joined into one file.",
+                   "recording are joined into one file. Given the folder of a flight recorder that\n"
+                   "was killed, it gets the history out of its ring.",
     .group = NT_VERBS_FILES,
     .options = option_table,
     .options_size = sizeof(struct options),

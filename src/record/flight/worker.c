@@ -2,6 +2,8 @@
 #include "record/flight/worker.h"
 
 #include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 static void append(struct nt_job **list, struct nt_job *job)
 {
@@ -14,6 +16,9 @@ static void append(struct nt_job **list, struct nt_job *job)
 static void *work(void *context)
 {
     struct nt_worker *worker = context;
+    /* Draining is urgent, and has a raised priority. This is not. */
+    if (getpriority(PRIO_PROCESS, (id_t)gettid()) < 0)
+        setpriority(PRIO_PROCESS, (id_t)gettid(), 0);
     pthread_mutex_lock(&worker->lock);
     while (worker->waiting || !worker->quitting) {
         struct nt_job *job = worker->waiting;

@@ -52,6 +52,7 @@ struct nt_tables {
     struct table idle;
     struct table others;
     struct row spare; /* takes what has no room */
+    bool finished;    /* the model has reported all that was open */
 };
 
 static void empty_table(struct table *table)
@@ -240,6 +241,10 @@ static void on_wait(void *context, const struct nt_wait *wait)
 static void on_thread_end(void *context, const struct nt_thread *thread)
 {
     struct nt_tables *tables = context;
+    if (thread->state != NT_THREAD_DEAD) {
+        tables->finished = true;
+        return;
+    }
     struct table *table = thread->tid == thread->pid ? find_live(tables, thread->pid) : NULL;
     if (table) {
         memcpy(table->owner.comm, thread->comm, NT_COMM_SIZE);
@@ -332,9 +337,9 @@ static void bring_up_to_date(struct nt_tables *tables)
         for (size_t j = 0; j < table->rows.count; j++)
             table->rows.items[j].open_ns = table->rows.items[j].open_count = 0;
     }
-    nt_model_visit_open(
-        tables->model,
-        &(struct nt_observer){.context = tables, .call = on_open_call, .wait = on_open_wait});
+    struct nt_observer observer = {.context = tables, .call = on_open_call, .wait = on_open_wait};
+    if (!tables->finished)
+        nt_model_visit_open(tables->model, &observer);
 }
 
 struct selection {

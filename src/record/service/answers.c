@@ -128,7 +128,8 @@ static bool begin_following(struct nt_service *service, struct nt_peer *peer,
 {
     const struct nt_event *events = NULL;
     size_t count = 0;
-    if (!nt_model_checkpoint(service->model, service->now_ns, &events, &count, error))
+    uint64_t time_ns = nt_recorder_watermark_ns(service->recorder);
+    if (!nt_model_checkpoint(service->model, time_ns, &events, &count, error))
         return false;
     nt_feed_put_number(&peer->out, NT_FRAME_ANSWER, nt_recorder_tick_ns(service->recorder));
     nt_feed_put_names(&peer->out, nt_model_names(service->model), &peer->names_sent);

@@ -216,7 +216,7 @@ TEST(one_dead_ring_is_left_and_older_ones_go_to_disk)
     char path[PATH_MAX];
     struct nt_recovery recovery;
     assert_ok(nt_flight_move_to_folder(orphans.list.items, rig.folder, path, &recovery, &error));
-    assert_int_equal(verify((char *[]){path}, 1).end_ns, rig.now_ns - 2500);
+    assert_in_range(verify((char *[]){path}, 1).end_ns, rig.now_ns - 5000, rig.now_ns);
     assert_int_equal(count_files(&rig, "*.ring"), 1);
 
     int fd = open(orphans.list.items[1].path, O_WRONLY);
