@@ -12,6 +12,7 @@ struct nt_scan {
      * NT_ERROR_INTERRUPTED. May be NULL. */
     bool (*progress)(void *context, double done);
     void *progress_context;
+    bool forget_dead; /* as in struct nt_model_options */
 };
 
 /* The filter's times on the trace's clock, cut to the trace. Fails if they lie outside it. */

@@ -52,6 +52,9 @@ struct nt_critical_options {
 
 const char *nt_critical_summary_name(enum nt_critical_summary summary);
 
+/* The order of rows, for qsort. */
+int nt_critical_compare_rows(const void *left, const void *right);
+
 /* Covers the scan's range. If its filter names threads or CPUs, only paths that end there count. */
 bool nt_critical_run(const struct nt_scan *scan, const struct nt_critical_options *options,
                      struct nt_error *error);
@@ -67,6 +70,9 @@ struct nt_critical *nt_critical_new(struct nt_model *model, const struct nt_filt
                                     uint64_t start_ns, const struct nt_critical_options *options,
                                     struct nt_error *error);
 void nt_critical_free(struct nt_critical *critical);
+
+/* Changes the filter, from the present window on. */
+void nt_critical_choose(struct nt_critical *critical, const struct nt_filter *filter);
 
 /*
  * Delivers the windows that end by `time_ns`, which the model must have been advanced to. The
