@@ -40,7 +40,10 @@
 
 /* Appends a zeroed item and returns its address, or NULL. */
 #define nt_array_add(array)                                                                        \
-    (nt_array_resize(array, (array)->count + 1) ? &(array)->items[(array)->count - 1] : NULL)
+    ((__typeof__((array)->items))(nt_array_resize(array, (array)->count + 1)                       \
+                                      ? nt_array_item((array)->items, (array)->count - 1,          \
+                                                      sizeof *(array)->items)                      \
+                                      : NULL))
 
 #define nt_array_last(array) (&(array)->items[(array)->count - 1])
 
@@ -54,5 +57,11 @@
 /* For the macros. `items_address` is the address of the array's pointer. */
 bool nt_array_grow(void *items_address, size_t *capacity, size_t total, size_t item_size);
 bool nt_array_set_count(void *items, size_t *count, size_t total, size_t item_size);
+
+/* Behind a call, the compiler does not warn that testing the address is pointless. */
+static inline void *nt_array_item(void *items, size_t index, size_t item_size)
+{
+    return (char *)items + index * item_size;
+}
 
 #endif

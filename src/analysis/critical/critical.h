@@ -23,8 +23,8 @@ struct nt_critical_row {
     uint32_t sender_tid;
     uint32_t workers; /* the threads that ran an operator on a path; its `cp` is divided by them */
     double cp;
-    double cpu_share; /* of all busy CPU time, as a profile would show it */
-    double handoffs;  /* how often the mean path passes from this sender to this receiver */
+    double cpu_share;  /* of all busy CPU time, as a profile would show it */
+    double handoffs;   /* how often the mean path passes from this sender to this receiver */
     const char *doing; /* a straggler's largest activity on the paths, or NULL */
 };
 

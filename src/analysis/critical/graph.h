@@ -65,7 +65,8 @@ struct nt_actor {
     uint32_t tid;
     uint32_t pid;
     bool chosen;
-    bool counts_asleep; /* it is chosen by a filter, so even a window that it sleeps through counts */
+    bool counts_asleep; /* it is chosen by a filter, so even a window that it sleeps through counts
+                         */
     char comm[NT_COMM_SIZE];
 };
 

@@ -127,10 +127,9 @@ static bool travel(struct nt_critical *critical, const struct nt_thread *thread,
     if (!graph)
         return false;
     const uint64_t *vertex = nt_map_find(&graph->departures, departure_key(thread, start_ns));
-    bool started = vertex ? nt_chain_follow(graph, chain, start_ns, (uint32_t)*vertex,
-                                            NT_GRAPH_NONE) != NULL
-                          : (*chain = (struct nt_chain){0},
-                             reach(critical, stretch->thread, chain, start_ns));
+    bool started =
+        vertex ? nt_chain_follow(graph, chain, start_ns, (uint32_t)*vertex, NT_GRAPH_NONE) != NULL
+               : (*chain = (struct nt_chain){0}, reach(critical, stretch->thread, chain, start_ns));
     return started && nt_chain_extend(critical, chain, end_ns, stretch);
 }
 
@@ -163,8 +162,9 @@ static bool wake(struct nt_critical *critical, const struct nt_thread *waker,
                  const struct nt_thread *thread, uint64_t time_ns)
 {
     struct nt_chain cause;
-    struct nt_vertex *vertex =
-        branch_off(critical, waker, time_ns, &cause) ? resume(critical, thread, &cause, true) : NULL;
+    struct nt_vertex *vertex = branch_off(critical, waker, time_ns, &cause)
+                                   ? resume(critical, thread, &cause, true)
+                                   : NULL;
     if (!vertex)
         return false;
     struct nt_graph *graph = nt_critical_held(critical, cause.window);
@@ -213,10 +213,10 @@ static void on_link(void *context, const struct nt_link *link)
 static enum nt_item_kind kind_of(const struct nt_critical *critical, const struct nt_wait *wait)
 {
     static const enum nt_item_kind by_wake[] = {
-        [NT_WAKE_UNKNOWN] = NT_ITEM_WAIT,       [NT_WAKE_THREAD] = NT_ITEM_WAIT,
-        [NT_WAKE_DISK] = NT_ITEM_DISK,          [NT_WAKE_NETWORK] = NT_ITEM_NETWORK,
-        [NT_WAKE_TIMER] = NT_ITEM_TIMER,        [NT_WAKE_INTERRUPT] = NT_ITEM_DEVICE,
-        [NT_WAKE_CONTINUED] = NT_ITEM_STOPPED,  [NT_WAKE_THROTTLE] = NT_ITEM_THROTTLED,
+        [NT_WAKE_UNKNOWN] = NT_ITEM_WAIT,      [NT_WAKE_THREAD] = NT_ITEM_WAIT,
+        [NT_WAKE_DISK] = NT_ITEM_DISK,         [NT_WAKE_NETWORK] = NT_ITEM_NETWORK,
+        [NT_WAKE_TIMER] = NT_ITEM_TIMER,       [NT_WAKE_INTERRUPT] = NT_ITEM_DEVICE,
+        [NT_WAKE_CONTINUED] = NT_ITEM_STOPPED, [NT_WAKE_THROTTLE] = NT_ITEM_THROTTLED,
         [NT_WAKE_CPU] = NT_ITEM_RUNQUEUE};
     if (NT_LIKELY(wait->wake != NT_WAKE_UNKNOWN))
         return by_wake[wait->wake];
@@ -251,7 +251,8 @@ static bool add_wait(struct nt_critical *critical, const struct nt_wait *wait, u
     struct nt_track *track = nt_track_of(critical, thread);
     if (!track)
         return false;
-    struct nt_stretch stretch = {thread, NULL, wait->inside, NT_NO_ACTIVITY, kind_of(critical, wait)};
+    struct nt_stretch stretch = {thread, NULL, wait->inside, NT_NO_ACTIVITY,
+                                 kind_of(critical, wait)};
     if (!is_held(critical, &track->chain))
         track->chain.time_ns = wait->start_ns;
     if (stretch.kind == NT_ITEM_WAIT) {

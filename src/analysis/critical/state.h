@@ -39,10 +39,10 @@ struct nt_critical {
     const struct nt_filter *filter; /* NULL if it chooses neither threads nor CPUs */
     struct nt_critical_options options;
     uint64_t origin_ns;
-    uint64_t limit_ns;        /* no window goes past it */
-    uint64_t first_ns;        /* the start of the first window not yet delivered */
-    uint64_t first_number;    /* and its number, from 1 */
-    uint64_t open_until_ns;   /* while open waits are visited */
+    uint64_t limit_ns;      /* no window goes past it */
+    uint64_t first_ns;      /* the start of the first window not yet delivered */
+    uint64_t first_number;  /* and its number, from 1 */
+    uint64_t open_until_ns; /* while open waits are visited */
     uint64_t serials;
     bool failed; /* memory ran out */
     NT_ARRAY(struct nt_graph *) windows;

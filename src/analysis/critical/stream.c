@@ -1,6 +1,8 @@
 /* Feeds a model window by window, so that a large batch holds no more windows than a small one. */
 #include "analysis/critical/stream.h"
 
+#include "base/macros.h"
+
 static void start_window(struct nt_critical_stream *stream, uint64_t time_ns)
 {
     stream->next_ns = time_ns + NT_MIN(stream->options.window_ns, UINT64_MAX - time_ns);

@@ -42,12 +42,10 @@ struct nt_summarizer {
 };
 
 static const char *const off_cpu_names[NT_ITEM_KIND_COUNT] = {
-    [NT_ITEM_RUNQUEUE] = "runqueue", [NT_ITEM_MESSAGE] = "message",
-    [NT_ITEM_DISK] = "disk",         [NT_ITEM_THROTTLED] = "throttled",
-    [NT_ITEM_TIMER] = "timer",       [NT_ITEM_NETWORK] = "network",
-    [NT_ITEM_DEVICE] = "device",     [NT_ITEM_STOPPED] = "stopped",
-    [NT_ITEM_UNKNOWN] = "unknown",   [NT_ITEM_WAIT] = "wait",
-    [NT_ITEM_IDLE] = "idle"};
+    [NT_ITEM_RUNQUEUE] = "runqueue",   [NT_ITEM_MESSAGE] = "message", [NT_ITEM_DISK] = "disk",
+    [NT_ITEM_THROTTLED] = "throttled", [NT_ITEM_TIMER] = "timer",     [NT_ITEM_NETWORK] = "network",
+    [NT_ITEM_DEVICE] = "device",       [NT_ITEM_STOPPED] = "stopped", [NT_ITEM_UNKNOWN] = "unknown",
+    [NT_ITEM_WAIT] = "wait",           [NT_ITEM_IDLE] = "idle"};
 
 const char *nt_critical_summary_name(enum nt_critical_summary summary)
 {

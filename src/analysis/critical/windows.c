@@ -112,7 +112,9 @@ static size_t size_of(const struct nt_graph *graph)
 /* Reuse would in time give every window the room of the largest, so only a few are kept. */
 static void drop_windows(struct nt_critical *critical, size_t count)
 {
-    enum { MAX_SPARES = 2 };
+    enum {
+        MAX_SPARES = 2
+    };
     for (size_t i = 0; i < count; i++) {
         struct nt_graph *graph = critical->windows.items[i];
         critical->first_ns = graph->end_ns;

@@ -235,8 +235,8 @@ static int run(const struct nt_invocation *call)
         return nt_cli_misuse("choose one of --json and --csv");
     struct nt_error error;
     struct printer printer = {.options = options, .format = nt_cli_format(&options->reader)};
-    bool ok = is_foreign_pipe(call) ? read_pipe(&printer, &error)
-                                    : read_trace(call, &printer, &error);
+    bool ok =
+        is_foreign_pipe(call) ? read_pipe(&printer, &error) : read_trace(call, &printer, &error);
     nt_critical_total_free(&printer.total);
     return ok ? NT_EXIT_OK : nt_cli_fail(&error);
 }
