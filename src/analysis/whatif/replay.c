@@ -1,0 +1,477 @@
+struct nt_runner *runner =
+    wait->end_ns < replay->end_ns ? nt_runner_of(replay, wait->thread) : NULL;
+uint64_t ns = wait->end_ns - wait->start_ns;
+if (!runner)
+    return;
+if (wait->wake == NT_WAKE_UNKNOWN) {
+    runner->unexplained_ns = ns;
+    runner->unexplained_until_ns = wait->end_ns;
+} else if (wait->wake == NT_WAKE_CPU) /* How gains grow, and how they pass from thread to thread. */
+#include "analysis/whatif/replay.h"
+
+#include "base/alloc.h"
+
+#include <string.h>
+
+/* A wake-up this soon after data arrived is that data's doing. */
+#define ARRIVAL_TO_WAKE_NS 50000
+/* A living thread that did this much less than the busiest subject is only ticking over. */
+#define NEGLIGIBLE_WORK 100
+
+    static void free_runner(struct nt_runner *runner)
+    {
+        if (!runner)
+            return;
+        nt_array_free(&runner->regions);
+        free(runner->threads_done);
+        free(runner->children_done);
+        free(runner->exit_gains);
+        free(runner);
+    }
+
+struct nt_runner *nt_runner_of(struct nt_replay *replay, const struct nt_thread *thread)
+{
+    struct nt_runner *runner =
+        thread->index < replay->runners.count ? replay->runners.items[thread->index] : NULL;
+    if (NT_LIKELY(runner && (!runner->retired || thread->state == NT_THREAD_DEAD)))
+        return runner;
+    free_runner(runner);
+    runner = NULL;
+    if (thread->index < replay->runners.count ||
+        nt_array_resize(&replay->runners, (size_t)thread->index + 1))
+        runner = nt_calloc(1, sizeof *runner + replay->width * sizeof(double));
+    if (thread->index < replay->runners.count)
+        replay->runners.items[thread->index] = runner;
+    if (!runner)
+        nt_model_fail_memory(replay->model);
+    return runner;
+}
+
+static nt_target_set targets_named(const struct nt_replay *replay, enum nt_target_kind kind,
+                                   const char *name)
+{
+    nt_target_set set = 0;
+    for (size_t i = 0; i < replay->result->curve_count; i++) {
+        const struct nt_target *target = &replay->result->curves[i].target;
+        set |= (nt_target_set)(target->kind == kind && strcmp(target->name, name) == 0) << i;
+    }
+    return set;
+}
+
+static bool covers(const struct nt_target *target, const struct nt_thread *thread)
+{
+    const char *name = target->name;
+    struct nt_filter named = {.comms = &name, .comm_count = 1};
+    switch (target->kind) {
+    case NT_TARGET_COMM:
+        return nt_filter_thread(&named, 0, 0, thread->comm, thread->process->comm);
+    case NT_TARGET_THREAD:
+        return nt_filter_thread(&named, 0, 0, thread->comm, thread->comm);
+    case NT_TARGET_PID:
+        return target->id == thread->pid;
+    case NT_TARGET_TID:
+        return target->id == thread->tid;
+    default:
+        return false;
+    }
+}
+
+static void identify(const struct nt_replay *replay, struct nt_runner *runner,
+                     const struct nt_thread *thread)
+{
+    runner->names_version = replay->names_version;
+    runner->targets = 0;
+    for (size_t i = 0; i < replay->result->curve_count; i++)
+        runner->targets |= (nt_target_set)covers(&replay->result->curves[i].target, thread) << i;
+    if (replay->command_pid)
+        runner->subject = thread->pid == replay->command_pid;
+    else
+        runner->subject =
+            nt_filter_names_threads(replay->filter) ? thread->selected : !thread->kernel;
+}
+
+static struct nt_activity_facts work_out_facts(const struct nt_replay *replay,
+                                               const struct nt_activity *activity)
+{
+    const char *name = activity->name;
+    struct nt_activity_facts facts = {0, NT_ROLE_PLAIN};
+    if (activity->kind == NT_ACTIVITY_DEVICE)
+        facts.targets = targets_named(replay, NT_TARGET_DEVICE, name);
+    if (activity->kind == NT_ACTIVITY_WAIT &&
+        (strcmp(name, "lock") == 0 || strcmp(name, "disk") == 0))
+        facts.role = NT_ROLE_KERNEL_WAIT;
+    if (activity->kind != NT_ACTIVITY_SYSCALL)
+        return facts;
+    facts.targets = targets_named(replay, NT_TARGET_SYSCALL, name);
+    if (strstr(name, "nanosleep"))
+        facts.role = NT_ROLE_SLEEP;
+    else if (strncmp(name, "wait", 4) == 0)
+        facts.role = NT_ROLE_REAP;
+    else if (strcmp(name, "exit") == 0)
+        facts.role = NT_ROLE_EXIT;
+    else if (strcmp(name, "exit_group") == 0)
+        facts.role = NT_ROLE_EXIT_GROUP;
+    return facts;
+}
+
+static struct nt_activity_facts facts_of(struct nt_replay *replay, uint32_t activity)
+{
+    if (NT_LIKELY(activity < replay->activities.count && replay->activities.items[activity].role))
+        return replay->activities.items[activity];
+    if (activity == NT_NO_ACTIVITY)
+        return (struct nt_activity_facts){0, NT_ROLE_PLAIN};
+    struct nt_activity_facts facts =
+        work_out_facts(replay, nt_model_activity(replay->model, activity));
+    if (nt_array_resize(&replay->activities, nt_model_activity_count(replay->model)))
+        replay->activities.items[activity] = facts;
+    else
+        nt_model_fail_memory(replay->model);
+    return facts;
+}
+
+static nt_target_set region_targets(const struct nt_runner *runner)
+{
+    return runner->regions.count ? *nt_array_last(&runner->regions) : 0;
+}
+
+static void save(struct nt_replay *replay, double *gains, nt_target_set targets, uint64_t ns)
+{
+    double kept = 1;
+    for (; targets; targets &= targets - 1) {
+        unsigned index = (unsigned)__builtin_ctzll(targets);
+        struct nt_whatif_curve *curve = &replay->result->curves[index];
+        curve->time_ns += ns;
+        kept *= 1 - curve->target.speedup;
+        for (size_t point = 0; point < NT_CURVE_POINTS; point++)
+            gains[1 + index * NT_CURVE_POINTS + point] += (double)ns * nt_curve_speedups[point];
+    }
+    gains[0] += (double)ns * (1 - kept);
+}
+
+static void note_done(const struct nt_replay *replay, double *done_ns, const double *gains,
+                      uint64_t time_ns)
+{
+    for (size_t i = 0; i < replay->width; i++)
+        done_ns[i] = NT_MAX(done_ns[i], (double)(time_ns - replay->origin_ns) - gains[i]);
+}
+
+static void wait_for_done(const struct nt_replay *replay, double *gains, const double *done_ns,
+                          uint64_t time_ns)
+{
+    for (size_t i = 0; done_ns && i < replay->width; i++)
+        gains[i] = NT_MIN(gains[i], (double)(time_ns - replay->origin_ns) - done_ns[i]);
+}
+
+static double *make_array(struct nt_replay *replay, double **array)
+{
+    if (!*array && !(*array = nt_calloc(replay->width, sizeof(double))))
+        nt_model_fail_memory(replay->model);
+    return *array;
+}
+
+/* A process is taken to wait for its threads that ended by themselves, though it never blocked. */
+static void exit_process(struct nt_replay *replay, struct nt_runner *runner,
+                         const struct nt_thread *thread, uint64_t time_ns)
+{
+    struct nt_runner *leader = nt_runner_of(replay, thread->process);
+    runner->exiting = true;
+    if (!leader || leader->exit_gains || !make_array(replay, &leader->exit_gains))
+        return;
+    wait_for_done(replay, runner->gains, leader->threads_done, time_ns);
+    memcpy(leader->exit_gains, runner->gains, replay->width * sizeof(double));
+}
+
+/* Returns whether another thread has ended the process, and so this one too. */
+static bool is_killed(struct nt_replay *replay, struct nt_runner *runner,
+                      const struct nt_thread *thread)
+{
+    const struct nt_runner *leader = nt_runner_of(replay, thread->process);
+    if (!leader || !leader->exit_gains || runner->exiting)
+        return false;
+    memcpy(runner->gains, leader->exit_gains, replay->width * sizeof(double));
+    runner->exiting = true;
+    return true;
+}
+
+static void on_span(void *context, const struct nt_span *span)
+{
+    struct nt_replay *replay = context;
+    const struct nt_thread *thread = span->thread;
+    struct nt_runner *runner = thread && !thread->idle ? nt_runner_of(replay, thread) : NULL;
+    if (!runner)
+        return;
+    if (NT_UNLIKELY(runner->names_version != replay->names_version))
+        identify(replay, runner, thread);
+    struct nt_activity_facts facts = facts_of(replay, span->activity);
+    if (NT_UNLIKELY(facts.role == NT_ROLE_EXIT_GROUP && !runner->exiting))
+        exit_process(replay, runner, thread, span->start_ns);
+    runner->exiting |= facts.role == NT_ROLE_EXIT;
+    uint64_t ns = span->end_ns - span->start_ns;
+    nt_target_set targets = runner->targets | facts.targets | region_targets(runner);
+    if (targets)
+        save(replay, runner->gains, targets, ns);
+    replay->target_cpu_ns += runner->targets || runner->subject ? ns : 0;
+    runner->busy_ns += ns;
+    runner->last_ns = span->end_ns;
+    if (runner->subject)
+        replay->first_ns = NT_MIN(replay->first_ns, span->start_ns);
+}
+
+/* The targets that a wait belongs to, if it is not for another program's work. */
+static nt_target_set waiting_targets(struct nt_replay *replay, const struct nt_runner *runner,
+                                     const struct nt_wait *wait)
+{
+    bool polls =
+        wait->inside != NT_NO_ACTIVITY && nt_model_activity(replay->model, wait->inside)->polls;
+    return region_targets(runner) | (polls ? 0 : facts_of(replay, wait->inside).targets);
+}
+
+/* It goes on when both it and its waker have got there. `waker` NULL keeps to the recorded time. */
+static void meet(const struct nt_replay *replay, struct nt_runner *runner,
+                 const struct nt_wait *wait, const double *waker)
+{
+    uint64_t slack_ns = wait->end_ns - wait->start_ns;
+    if (runner->timeout_call == wait->inside)
+        slack_ns += runner->timeout_ns;
+    runner->timeout_ns = 0;
+    for (size_t i = 0; i < replay->width; i++)
+        runner->gains[i] = NT_MIN(runner->gains[i] + (double)slack_ns, waker ? waker[i] : 0);
+}
+
+/* Whoever held a kernel lock was there by chance, so the wait may shrink but never grows. */
+static void wait_in_kernel(struct nt_replay *replay, struct nt_runner *runner,
+                           const struct nt_wait *wait, const double *waker)
+{
+    uint64_t ns = wait->end_ns - wait->start_ns;
+    double helped[NT_MAX_SCENARIOS];
+    for (size_t i = 0; i < replay->width; i++)
+        helped[i] = NT_MIN(runner->gains[i] + (double)ns, waker[i]);
+    save(replay, runner->gains, waiting_targets(replay, runner, wait), ns);
+    for (size_t i = 0; i < replay->width; i++)
+        runner->gains[i] = NT_MAX(runner->gains[i], helped[i]);
+}
+
+static void woken_by_thread(struct nt_replay *replay, struct nt_runner *runner,
+                            const struct nt_wait *wait)
+{
+    const struct nt_runner *waker = nt_runner_of(replay, wait->source);
+    if (!waker || is_killed(replay, runner, wait->thread))
+        return;
+    if (wait->thread->kernel) {
+        /* The kernel's threads have no schedule of their own: they serve when asked. */
+        memcpy(runner->gains, waker->gains, replay->width * sizeof(double));
+    } else if (wait->source->kernel ||
+               facts_of(replay, wait->activity).role == NT_ROLE_KERNEL_WAIT) {
+        wait_in_kernel(replay, runner, wait, waker->gains);
+    } else {
+        meet(replay, runner, wait, waker->gains);
+        /* One that joins a thread is taken to join those that ended earlier too. */
+        const struct nt_runner *leader = waker->exiting && wait->source->pid == wait->thread->pid
+                                             ? nt_runner_of(replay, wait->thread->process)
+                                             : NULL;
+        if (leader)
+            wait_for_done(replay, runner->gains, leader->threads_done, wait->end_ns);
+    }
+}
+
+static void woken_by_disk(struct nt_replay *replay, struct nt_runner *runner,
+                          const struct nt_wait *wait)
+{
+    uint64_t start_ns = wait->start_ns;
+    if (wait->source && wait->source != wait->thread && wait->source_ns <= wait->end_ns)
+        start_ns = NT_MAX(start_ns, wait->source_ns);
+    if (wait->thread->kernel && wait->source && wait->source != wait->thread &&
+        wait->source->state != NT_THREAD_DEAD) {
+        const struct nt_runner *issuer = nt_runner_of(replay, wait->source);
+        if (issuer)
+            memcpy(runner->gains, issuer->gains, replay->width * sizeof(double));
+    }
+    nt_target_set targets = waiting_targets(replay, runner, wait);
+    save(replay, runner->gains, targets, start_ns - wait->start_ns);
+    targets |= replay->all_disks | facts_of(replay, wait->device).targets;
+    save(replay, runner->gains, targets, wait->end_ns - start_ns);
+}
+
+static void woken_by_timer(struct nt_replay *replay, struct nt_runner *runner,
+                           const struct nt_wait *wait)
+{
+    uint64_t ns = wait->end_ns - wait->start_ns;
+    nt_target_set targets = waiting_targets(replay, runner, wait);
+    if (wait->thread->kernel) {
+        memset(runner->gains, 0, replay->width * sizeof(double));
+    } else if (facts_of(replay, wait->inside).role == NT_ROLE_SLEEP || region_targets(runner) ||
+               wait->inside == NT_NO_ACTIVITY) {
+        save(replay, runner->gains, targets, ns);
+    } else {
+        /* If the same call is next ended by a thread, it was waiting for that all along. */
+        runner->timeout_ns = ns + (runner->timeout_call == wait->inside ? runner->timeout_ns : 0);
+        runner->timeout_call = wait->inside;
+    }
+}
+
+static void on_wait(void *context, const struct nt_wait *wait)
+{
+    struct nt_replay *replay = context;
+    if (!wait->exited || wait->wake == NT_WAKE_UNKNOWN)
+        return;
+    struct nt_runner *runner = nt_runner_of(replay, wait->thread);
+    uint64_t ns = wait->end_ns - wait->start_ns;
+    if (!runner)
+        return;
+    if (wait->wake == NT_WAKE_CPU)
+        replay->target_runqueue_ns += runner->targets || runner->subject ? ns : 0;
+    else if (wait->wake == NT_WAKE_THREAD)
+        woken_by_thread(replay, runner, wait);
+    else if (wait->wake == NT_WAKE_DISK)
+        woken_by_disk(replay, runner, wait);
+    else if (wait->wake == NT_WAKE_TIMER)
+        woken_by_timer(replay, runner, wait);
+    else if (wait->wake == NT_WAKE_NETWORK && replay->remote_arrival_ns &&
+             wait->end_ns - replay->remote_arrival_ns < ARRIVAL_TO_WAKE_NS)
+        meet(replay, runner, wait, NULL);
+    else if (wait->wake != NT_WAKE_CONTINUED)
+        save(replay, runner->gains, waiting_targets(replay, runner, wait), ns);
+}
+
+static void on_call(void *context, const struct nt_call *call)
+{
+    struct nt_replay *replay = context;
+    bool region = nt_model_activity(replay->model, call->activity)->kind == NT_ACTIVITY_REGION;
+    bool reaps = !region && call->exited && facts_of(replay, call->activity).role == NT_ROLE_REAP &&
+                 call->result >= 0;
+    struct nt_runner *runner =
+        (region || reaps) && call->thread ? nt_runner_of(replay, call->thread) : NULL;
+    if (runner && region)
+        runner->regions.count = NT_MIN(runner->regions.count, call->depth);
+    const struct nt_runner *leader =
+        runner && reaps ? nt_runner_of(replay, call->thread->process) : NULL;
+    if (leader)
+        wait_for_done(replay, runner->gains, leader->children_done, call->end_ns);
+}
+
+static void on_link(void *context, const struct nt_link *link)
+{
+    struct nt_replay *replay = context;
+    if (link->kind != NT_LINK_FORK)
+        return;
+    const struct nt_runner *parent = nt_runner_of(replay, link->from);
+    struct nt_runner *child = nt_runner_of(replay, link->to);
+    if (parent && child)
+        memcpy(child->gains, parent->gains, replay->width * sizeof(double));
+}
+
+static void begin_region(struct nt_replay *replay, const struct nt_thread *thread, uint32_t key)
+{
+    const struct nt_name *name = nt_names_get(nt_model_names(replay->model), NT_NAMES_STRING, key);
+    struct nt_runner *runner = thread ? nt_runner_of(replay, thread) : NULL;
+    if (!runner)
+        return;
+    /* Regions that ended before the range were not reported. */
+    if (thread->region == NT_NO_ACTIVITY)
+        runner->regions.count = 0;
+    nt_target_set targets =
+        region_targets(runner) | (name ? targets_named(replay, NT_TARGET_REGION, name->text) : 0);
+    if (!nt_array_push(&runner->regions, targets))
+        nt_model_fail_memory(replay->model);
+}
+
+static void on_event(void *context, const struct nt_event *event, const struct nt_thread *thread)
+{
+    struct nt_replay *replay = context;
+    uint64_t now_ns = nt_model_now(replay->model);
+    struct nt_runner *runner = NULL;
+    if (event->kind == NT_EVENT_REGION_BEGIN) {
+        begin_region(replay, thread, (uint32_t)event->a);
+    } else if (event->kind == NT_EVENT_THREAD_FRAME) {
+        if ((uint8_t)(event->a >> 32) == NT_EVENT_REGION_BEGIN)
+            begin_region(replay, nt_model_find_thread(replay->model, event->id),
+                         (uint32_t)event->a);
+    } else if (event->kind == NT_EVENT_REGION_END) {
+        if (now_ns <= replay->origin_ns && thread && (runner = nt_runner_of(replay, thread)))
+            runner->regions.count -= runner->regions.count > 0;
+    } else if (event->kind != NT_EVENT_EXIT) {
+        replay->names_version++;
+    } else if (thread && !thread->idle && now_ns >= replay->origin_ns && now_ns <= replay->end_ns &&
+               (runner = nt_runner_of(replay, thread))) {
+        if (!is_killed(replay, runner, thread) && !runner->exiting && thread->tid == thread->pid)
+            exit_process(replay, runner, thread, now_ns);
+        runner->exiting = true;
+    }
+}
+
+static void report_death(struct nt_replay *replay, const struct nt_runner *runner,
+                         const struct nt_thread *thread)
+{
+    if (runner->subject) {
+        note_done(replay, replay->finish_ns, runner->gains, runner->last_ns);
+        replay->last_ns = NT_MAX(replay->last_ns, runner->last_ns);
+    }
+    bool leads = thread->process == thread;
+    const struct nt_thread *heir =
+        leads ? nt_model_find_thread(replay->model, thread->parent_pid) : thread->process;
+    struct nt_runner *owner =
+        heir && heir->state != NT_THREAD_DEAD ? nt_runner_of(replay, heir) : NULL;
+    double *done_ns =
+        owner ? make_array(replay, leads ? &owner->children_done : &owner->threads_done) : NULL;
+    if (done_ns)
+        note_done(replay, done_ns, runner->gains, runner->last_ns);
+}
+
+static void on_thread_end(void *context, const struct nt_thread *thread)
+{
+    struct nt_replay *replay = context;
+    struct nt_runner *runner =
+        thread->index < replay->runners.count ? replay->runners.items[thread->index] : NULL;
+    if (!runner || thread->state != NT_THREAD_DEAD || thread->died_ns > replay->end_ns)
+        return;
+    if (runner->busy_ns)
+        report_death(replay, runner, thread);
+    runner->subject = false;
+    runner->retired = true;
+}
+
+bool nt_replay_observe(struct nt_replay *replay, struct nt_error *error)
+{
+    replay->names_version = 1;
+    replay->first_ns = UINT64_MAX;
+    replay->all_disks = targets_named(replay, NT_TARGET_DEVICE, "all");
+    struct nt_observer observer = {
+        .context = replay,
+        .span = on_span,
+        .call = on_call,
+        .wait = on_wait,
+        .link = on_link,
+        .thread_end = on_thread_end,
+        .event = on_event,
+        .event_kinds = NT_KIND_BIT(NT_EVENT_REGION_BEGIN) | NT_KIND_BIT(NT_EVENT_REGION_END) |
+                       NT_KIND_BIT(NT_EVENT_THREAD_FRAME) | NT_KIND_BIT(NT_EVENT_EXIT) |
+                       NT_KIND_BIT(NT_EVENT_RENAME) | NT_KIND_BIT(NT_EVENT_EXEC) |
+                       NT_KIND_BIT(NT_EVENT_THREAD)};
+    return nt_model_observe(replay->model, &observer, error);
+}
+
+void nt_replay_finish(struct nt_replay *replay)
+{
+    uint64_t busiest_ns = 0;
+    for (size_t i = 0; i < replay->runners.count; i++) {
+        const struct nt_runner *runner = replay->runners.items[i];
+        if (runner && runner->subject)
+            busiest_ns = NT_MAX(busiest_ns, runner->busy_ns);
+    }
+    for (size_t i = 0; i < replay->runners.count; i++) {
+        const struct nt_runner *runner = replay->runners.items[i];
+        if (!runner || !runner->subject || runner->busy_ns < busiest_ns / NEGLIGIBLE_WORK)
+            continue;
+        note_done(replay, replay->finish_ns, runner->gains, runner->last_ns);
+        replay->last_ns = NT_MAX(replay->last_ns, runner->last_ns);
+    }
+}
+
+void nt_replay_free(struct nt_replay *replay)
+{
+    for (size_t i = 0; i < replay->runners.count; i++)
+        free_runner(replay->runners.items[i]);
+    nt_array_free(&replay->runners);
+    nt_array_free(&replay->activities);
+    nt_latency_free(replay->latency);
+}
