@@ -21,7 +21,7 @@ static void *run_survey(void *context)
     struct nt_site *site = context;
     struct nt_filter filter = *site->subject.scan.filter;
     filter.from_ns = filter.to_ns = 0;
-    struct nt_scan scan = {site->subject.scan.reader, &filter, note_progress, site};
+    struct nt_scan scan = {site->subject.scan.reader, &filter, note_progress, site, false};
     struct nt_error error = {NT_OK, ""};
     struct nt_timeline *survey = nt_timeline_survey(&scan, site->subject.choice.region, &error);
     pthread_mutex_lock(&site->lock);

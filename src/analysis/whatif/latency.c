@@ -176,7 +176,8 @@ static void receive(struct nt_latency_replay *latency, struct nt_runner *runner,
 {
     struct moment *sent = take_moment(latency, key);
     /* If it waited, the message took all that time, and not only its own to be picked up. */
-    for (size_t i = 0; sent && runner->unexplained_until_ns == now_ns && i < latency->replay->width;
+    for (size_t i = 0; sent && runner->unexplained_ns && runner->unexplained_until_ns == now_ns &&
+                       i < latency->replay->width;
          i++)
         runner->gains[i] =
             NT_MIN(runner->gains[i] + (double)runner->unexplained_ns, sent->gains[i]);

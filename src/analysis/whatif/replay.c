@@ -1,12 +1,4 @@
-struct nt_runner *runner =
-    wait->end_ns < replay->end_ns ? nt_runner_of(replay, wait->thread) : NULL;
-uint64_t ns = wait->end_ns - wait->start_ns;
-if (!runner)
-    return;
-if (wait->wake == NT_WAKE_UNKNOWN) {
-    runner->unexplained_ns = ns;
-    runner->unexplained_until_ns = wait->end_ns;
-} else if (wait->wake == NT_WAKE_CPU) /* How gains grow, and how they pass from thread to thread. */
+/* How gains grow, and how they pass from thread to thread. */
 #include "analysis/whatif/replay.h"
 
 #include "base/alloc.h"
@@ -18,16 +10,16 @@ if (wait->wake == NT_WAKE_UNKNOWN) {
 /* A living thread that did this much less than the busiest subject is only ticking over. */
 #define NEGLIGIBLE_WORK 100
 
-    static void free_runner(struct nt_runner *runner)
-    {
-        if (!runner)
-            return;
-        nt_array_free(&runner->regions);
-        free(runner->threads_done);
-        free(runner->children_done);
-        free(runner->exit_gains);
-        free(runner);
-    }
+static void free_runner(struct nt_runner *runner)
+{
+    if (!runner)
+        return;
+    nt_array_free(&runner->regions);
+    free(runner->threads_done);
+    free(runner->children_done);
+    free(runner->exit_gains);
+    free(runner);
+}
 
 struct nt_runner *nt_runner_of(struct nt_replay *replay, const struct nt_thread *thread)
 {
@@ -42,7 +34,9 @@ struct nt_runner *nt_runner_of(struct nt_replay *replay, const struct nt_thread 
         runner = nt_calloc(1, sizeof *runner + replay->width * sizeof(double));
     if (thread->index < replay->runners.count)
         replay->runners.items[thread->index] = runner;
-    if (!runner)
+    if (runner)
+        runner->retired = thread->state == NT_THREAD_DEAD;
+    else
         nt_model_fail_memory(replay->model);
     return runner;
 }
@@ -312,11 +306,14 @@ static void woken_by_timer(struct nt_replay *replay, struct nt_runner *runner,
 static void on_wait(void *context, const struct nt_wait *wait)
 {
     struct nt_replay *replay = context;
-    if (!wait->exited || wait->wake == NT_WAKE_UNKNOWN)
-        return;
-    struct nt_runner *runner = nt_runner_of(replay, wait->thread);
+    struct nt_runner *runner =
+        wait->end_ns < replay->end_ns ? nt_runner_of(replay, wait->thread) : NULL;
     uint64_t ns = wait->end_ns - wait->start_ns;
     if (!runner)
+        return;
+    runner->unexplained_ns = wait->wake == NT_WAKE_UNKNOWN ? ns : 0;
+    runner->unexplained_until_ns = wait->end_ns;
+    if (wait->wake == NT_WAKE_UNKNOWN || wait->wake == NT_WAKE_CONTINUED)
         return;
     if (wait->wake == NT_WAKE_CPU)
         replay->target_runqueue_ns += runner->targets || runner->subject ? ns : 0;
@@ -329,7 +326,7 @@ static void on_wait(void *context, const struct nt_wait *wait)
     else if (wait->wake == NT_WAKE_NETWORK && replay->remote_arrival_ns &&
              wait->end_ns - replay->remote_arrival_ns < ARRIVAL_TO_WAKE_NS)
         meet(replay, runner, wait, NULL);
-    else if (wait->wake != NT_WAKE_CONTINUED)
+    else
         save(replay, runner->gains, waiting_targets(replay, runner, wait), ns);
 }
 
