@@ -105,6 +105,24 @@ make_disk() {
     device=$(mountpoint -d "$1")
 }
 
+# make_stalling_disk DIRECTORY SIZE: as make_disk. Its image is on an outer filesystem, so that
+# freezing that holds up the disk's requests.
+make_stalling_disk() {
+    need fsfreeze
+    make_disk outer 4G
+    make_disk "$1" "$2" outer/image
+    at_exit eval "fsfreeze --unfreeze '$PWD/outer' 2>/dev/null"
+}
+
+# stall_disk [COMMAND...]: for 100 ms, while the command starts.
+stall_disk() {
+    fsfreeze --freeze outer
+    "${@:-true}" &
+    sleep 0.1
+    fsfreeze --unfreeze outer
+    wait
+}
+
 # make_cgroup VERSION-1-CONTROLLER VERSION-2-CONTROLLER: sets `cgroup` to a new one's directory.
 make_cgroup() {
     local root=/sys/fs/cgroup
@@ -130,7 +148,7 @@ judge() {
         expect_json why.json '([.causes[].ns] | add) == .duration_ns'
         local first
         first=$(jq -r '"\(.causes[0].excess_ns / 1e6 | round) of \(.duration_ns / 1e6 | round) ms"
-            + " \(.causes[0].sentence)"' why.json)
+            + " \(.causes[0].text)"' why.json)
         if jq -e ".causes[0] as \$first | $1" why.json >/dev/null; then
             right=$((right + 1)) answer=$first
             continue

@@ -1,5 +1,5 @@
 #!/bin/bash
-# redis-server syncs each write, in a cgroup limited to 16 MiB/s; one client writes 2 MiB values.
+# redis-server syncs each write, in a cgroup limited to 8 MiB/s; one client writes 2 MiB values.
 source "$(dirname "$0")/lib.sh"
 
 make_disk disk 1G
@@ -7,9 +7,9 @@ make_cgroup blkio io
 start_redis --dir disk --appendonly yes --appendfsync always --auto-aof-rewrite-percentage 0
 echo "$server" >"$cgroup/cgroup.procs"
 if [[ -e $cgroup/io.max ]]; then
-    echo "$device wbps=$((16 << 20))" >"$cgroup/io.max"
+    echo "$device wbps=$((8 << 20))" >"$cgroup/io.max"
 else
-    echo "$device $((16 << 20))" >"$cgroup/blkio.throttle.write_bps_device"
+    echo "$device $((8 << 20))" >"$cgroup/blkio.throttle.write_bps_device"
 fi
 head -c 2M /dev/zero >value
 write_value() { redis -x set large <value; }
