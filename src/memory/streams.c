@@ -65,6 +65,14 @@ static const struct nt_field patch_field[] = {{"patch", NT_FIELD_BYTES, 0, 0}};
         .segment_size = (segment_bytes)                                                            \
     }
 
+const struct nt_schema nt_sample_schema = {
+    .size = sizeof(struct nt_schema),
+    .name = NT_SAMPLE_STREAM,
+    .type = NT_ACCESS_TYPE,
+    .fields = access_fields,
+    .field_count = NT_COUNT(access_fields) - 1,
+    .entry_size = sizeof(struct nt_access),
+};
 const struct nt_schema nt_task_schema =
     SCHEMA(NT_TASK_STREAM, "nanotrail.task", task_fields, sizeof(struct nt_task_entry), 1U << 20);
 const struct nt_schema nt_snapshot_schema =
@@ -102,6 +110,19 @@ bool nt_append_data(struct nt_stream *stream, uint64_t time, const void *data, s
         return false;
     memcpy(place, data, size);
     return nt_stream_commit(stream, 1, error);
+}
+
+bool nt_append_accesses(struct nt_access_output *output, const void *entries, size_t count,
+                        struct nt_error *error)
+{
+    size_t next = NT_SAMPLE_PERIOD - 1 - output->count % NT_SAMPLE_PERIOD;
+    for (; next < count; next += NT_SAMPLE_PERIOD) {
+        if (!nt_append_entries(output->samples, (const uint8_t *)entries + next * output->entry_size, 1,
+ sizeof(struct nt_access), error))
+            return false;
+    }
+    output->count += count;
+    return nt_append_entries(output->accesses, entries, count, output->entry_size, error);
 }
 
 void nt_ram_replay(struct nt_ram_map map, uint8_t *ram, const struct nt_valued_access *entries,

@@ -6,6 +6,7 @@
 
 #include <nanotrail/store.h>
 
+#define NT_SAMPLE_STREAM "samples"
 #define NT_TASK_STREAM "tasks"
 #define NT_CONSOLE_STREAM "console"
 #define NT_SCREEN_STREAM "screen"
@@ -15,11 +16,13 @@
 #define NT_SOURCE_QEMU_USER "qemu-user"
 #define NT_SOURCE_QEMU_SYSTEM "qemu-system"
 
+#define NT_INFO_PROGRAM "program" /* the name of the one program traced */
 #define NT_INFO_GUEST_CPUS "guest_cpus"
 #define NT_INFO_RAM_BYTES "ram_bytes"
 #define NT_INFO_LOW_RAM_BYTES "low_ram_bytes"
 #define NT_INFO_VALUES "values"
 
+#define NT_SAMPLE_PERIOD 1021 /* a prime, so that it falls into step with few loops */
 #define NT_HIGH_RAM_START (UINT64_C(1) << 32)
 #define NT_MAX_RAM_BYTES (UINT64_C(1) << 40)
 
@@ -38,6 +41,7 @@ struct nt_snapshot_entry {
 };
 
 struct nt_schema nt_access_schema(bool valued, bool max);
+extern const struct nt_schema nt_sample_schema;
 extern const struct nt_schema nt_task_schema;
 extern const struct nt_schema nt_console_schema;
 extern const struct nt_schema nt_screen_schema;
@@ -49,6 +53,16 @@ bool nt_append_entries(struct nt_stream *stream, const void *entries, size_t cou
                        size_t entry_size, struct nt_error *error);
 bool nt_append_data(struct nt_stream *stream, uint64_t time, const void *data, size_t size,
                     struct nt_error *error);
+
+/* Writes accesses, and beside them the samples from which a wide view is drawn. */
+struct nt_access_output {
+    struct nt_stream *accesses;
+    struct nt_stream *samples;
+    size_t entry_size;
+    uint64_t count;
+};
+bool nt_append_accesses(struct nt_access_output *output, const void *entries, size_t count,
+                        struct nt_error *error);
 
 /* A guest's RAM lies from 0 to `low_bytes`, and the rest from 4 GiB up. */
 struct nt_ram_map {

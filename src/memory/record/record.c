@@ -1,4 +1,6 @@
-/*
+    const char *program = recorder->command.names_qemu ? NULL : recorder->options->command[0];
+    return !program || (set_number(recorder, NT_INFO_COMMAND_PID, (uint64_t)child) &&
+ nt_store_set_info(recorder->store, NT_INFO_PROGRAM, basename(program), recorder->error));/*
  * The recorder's loop: it drains the ring, answers the plugin's requests and relays the console.
  * Nothing is dropped; when the store falls behind the ring fills, and the plugin holds the guest.
  */
@@ -40,7 +42,7 @@ struct recorder {
     struct nt_guest_ram ram;
     struct nt_screen *screen;
     struct nt_store *store;
-    struct nt_stream *accesses;
+    struct nt_access_output output;
     struct nt_stream *tasks;
     struct nt_stream *console;
     uint64_t flush_ns;
@@ -125,7 +127,9 @@ static bool open_store(struct recorder *recorder)
               (recorder->store = nt_store_create(options->output, &store_options, error)) &&
               nt_store_set_info(recorder->store, NT_INFO_COMMAND, (char *)words.data, error);
     nt_buffer_free(&words);
-    return ok && (recorder->accesses = nt_store_add_stream(recorder->store, &schema, error)) &&
+    recorder->output.entry_size = schema.entry_size;
+    return ok && (recorder->output.accesses = nt_store_add_stream(recorder->store, &schema, error)) &&
+ (recorder->output.samples = nt_store_add_stream(recorder->store, &nt_sample_schema, error)) &&
            nt_store_set_info(recorder->store, NT_INFO_SOURCE,
                              whole_system ? NT_SOURCE_QEMU_SYSTEM : NT_SOURCE_QEMU_USER, error) &&
            nt_store_set_info(recorder->store, NT_INFO_VALUES, value_names[options->values],
@@ -187,7 +191,7 @@ static bool drain_accesses(struct recorder *recorder)
         size_t slot = *done % NT_RING_ENTRIES;
         size_t count = NT_MIN(written - *done, NT_RING_CHUNK - slot % NT_RING_CHUNK);
         const void *entries = ring->entries + slot * entry_size;
-        if (!nt_append_entries(recorder->accesses, entries, count, entry_size, recorder->error))
+        if (!nt_append_accesses(&recorder->output, entries, count, recorder->error))
             return false;
         if (recorder->ram.shadow && recorder->options->values)
             nt_ram_replay(recorder->ram.map, recorder->ram.shadow, entries, count);
@@ -267,7 +271,7 @@ static bool drain(struct recorder *recorder)
     if (now_ns < recorder->flush_ns)
         return true;
     recorder->flush_ns = now_ns + NT_SECOND;
-    return nt_stream_commit(recorder->accesses, 0, error) &&
+    return nt_stream_commit(recorder->output.accesses, 0, error) &&
            (!recorder->tasks ||
             (nt_stream_flush(recorder->tasks, error) && nt_stream_flush(recorder->console, error)));
 }
