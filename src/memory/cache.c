@@ -188,7 +188,7 @@ static bool simulate_slice(void *context, const struct nt_slice_of_accesses *sli
     struct nt_cache_row uncounted = {0};
     struct nt_cache_row *row =
         slice->selected
-            ? &simulator->result->rows.items[slice->process * NT_MODE_COUNT + slice->mode]
+            ? &simulator->result->rows.items[slice->process * NT_ACCESS_MODE_COUNT + slice->mode]
             : &uncounted;
     uint32_t pid = simulator->trace->processes.items[slice->process].pid;
     uint64_t space = SPACE_FIRST_PID + (uint64_t)pid + (pid == NT_ID_UNKNOWN ? slice->process : 0);
@@ -211,8 +211,8 @@ static void conclude(struct nt_cache_result *result)
     size_t kept = 0;
     for (size_t i = 0; i < result->rows.count; i++) {
         struct nt_cache_row row = result->rows.items[i];
-        row.process = (uint32_t)(i / NT_MODE_COUNT);
-        row.mode = i % NT_MODE_COUNT;
+        row.process = (uint32_t)(i / NT_ACCESS_MODE_COUNT);
+        row.mode = i % NT_ACCESS_MODE_COUNT;
         bool used = false;
         for (size_t level = 0; level < NT_LEVEL_COUNT; level++) {
             used |= row.levels[level].accesses > 0;
@@ -240,7 +240,7 @@ bool nt_cache_run(const struct nt_memory_trace *trace, const struct nt_memory_sc
     simulator->options = options;
     simulator->result = result;
     simulator->private_levels = NT_MAX(last, 1);
-    bool ok = nt_array_resize(&result->rows, trace->processes.count * NT_MODE_COUNT) &&
+    bool ok = nt_array_resize(&result->rows, trace->processes.count * NT_ACCESS_MODE_COUNT) &&
               (last == 0 || make_cache(&simulator->shared, &options->caches.items[last]));
     ok = ok ? nt_memory_scan_run(trace, scan, simulate_slice, simulator, error)
             : nt_fail_memory(error);

@@ -38,7 +38,7 @@ struct nt_level_counts {
 
 struct nt_cache_row {
     uint32_t process;
-    enum nt_mode mode;
+    enum nt_access_mode mode;
     struct nt_level_counts levels[NT_LEVEL_COUNT];
 };
 

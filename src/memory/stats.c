@@ -96,7 +96,7 @@ static bool count_slice(void *context, const struct nt_slice_of_accesses *slice,
 {
     struct counter *counter = context;
     struct nt_stats_row *row =
-        &counter->stats->processes.items[slice->process * NT_MODE_COUNT + slice->mode];
+        &counter->stats->processes.items[slice->process * NT_ACCESS_MODE_COUNT + slice->mode];
     struct nt_access_counts counts = row->counts;
     for (size_t i = 0; slice->selected && i < slice->count; i++) {
         const struct nt_access *access = nt_access_at(slice, i);
@@ -168,13 +168,13 @@ static bool prepare(const struct nt_memory_trace *trace, struct nt_memory_stats 
         return nt_fail(error, NT_ERROR_INVALID, "that makes over %d windows; choose longer ones",
                        NT_MAX_WINDOWS);
     if (!nt_array_resize(&stats->windows, windows) ||
-        !nt_array_resize(&stats->processes, trace->processes.count * NT_MODE_COUNT))
+        !nt_array_resize(&stats->processes, trace->processes.count * NT_ACCESS_MODE_COUNT))
         return nt_fail_memory(error);
     for (size_t i = 0; i < windows; i++)
         stats->windows.items[i].start_cycle = stats->from_cycle + i * stats->window_cycles;
     for (size_t i = 0; i < stats->processes.count; i++)
         stats->processes.items[i] =
-            (struct nt_stats_row){.process = (uint32_t)(i / NT_MODE_COUNT), .mode = i % NT_MODE_COUNT};
+            (struct nt_stats_row){.process = (uint32_t)(i / NT_ACCESS_MODE_COUNT), .mode = i % NT_ACCESS_MODE_COUNT};
     return true;
 }
 

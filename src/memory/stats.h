@@ -21,7 +21,7 @@ static inline uint64_t nt_access_total(const struct nt_access_counts *counts)
 struct nt_stats_row {
     uint64_t key;
     uint32_t process; /* NT_ID_UNKNOWN for a kernel address, which all processes share */
-    enum nt_mode mode;
+    enum nt_access_mode mode;
     struct nt_access_counts counts;
 };
 typedef NT_ARRAY(struct nt_stats_row) nt_stats_rows;

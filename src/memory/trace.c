@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 
-const char *const nt_mode_names[NT_MODE_COUNT] = {"user", "kernel", "unknown"};
+const char *const nt_access_mode_names[NT_ACCESS_MODE_COUNT] = {"user", "kernel", "unknown"};
 
 bool nt_memory_find_stream(const struct nt_memory_trace *trace, const struct nt_schema *schema,
                            size_t *stream)
@@ -150,9 +150,9 @@ static uint64_t attribute(struct scanner *scanner, const struct nt_access *acces
     const struct nt_task_change *task = scanner->running[access->cpu];
     slice->cpu = access->cpu;
     slice->process = task ? task->process : 0;
-    slice->mode = task || !trace->whole_system ? NT_MODE_USER : NT_MODE_UNKNOWN;
+    slice->mode = task || !trace->whole_system ? NT_ACCESS_MODE_USER : NT_ACCESS_MODE_UNKNOWN;
     if (access->pc >> 63)
-        slice->mode = NT_MODE_KERNEL;
+        slice->mode = NT_ACCESS_MODE_KERNEL;
     const struct nt_process *process = &trace->processes.items[slice->process];
     const struct nt_filter *filter = scanner->scan->filter;
     slice->selected = (!scanner->scan->modes || scanner->scan->modes >> slice->mode & 1) &&

@@ -9,13 +9,13 @@
 
 #define NT_GUEST_CPUS 256
 
-enum nt_mode {
-    NT_MODE_USER,
-    NT_MODE_KERNEL,
-    NT_MODE_UNKNOWN, /* low addresses before a CPU's first task switch: firmware, or not Linux */
-    NT_MODE_COUNT,
+enum nt_access_mode {
+    NT_ACCESS_MODE_USER,
+    NT_ACCESS_MODE_KERNEL,
+    NT_ACCESS_MODE_UNKNOWN, /* low addresses before a CPU's first task switch: firmware, or not Linux */
+    NT_ACCESS_MODE_COUNT,
 };
-extern const char *const nt_mode_names[NT_MODE_COUNT];
+extern const char *const nt_access_mode_names[NT_ACCESS_MODE_COUNT];
 
 /* A process under one name. Number 0 is whatever runs before a CPU's first task switch. */
 struct nt_process {
@@ -61,7 +61,7 @@ bool nt_memory_read_stream(const struct nt_memory_trace *trace, size_t stream, u
 /* All zeroes selects everything. */
 struct nt_memory_scan {
     const struct nt_filter *filter; /* its times are not used; may be NULL */
-    unsigned modes;                 /* a bit for each enum nt_mode */
+    unsigned modes;                 /* a bit for each enum nt_access_mode */
     uint64_t from_cycle;
     uint64_t to_cycle;                            /* excluded; 0 for the end */
     bool (*progress)(void *context, double done); /* as in struct nt_scan; may be NULL */
@@ -74,7 +74,7 @@ struct nt_slice_of_accesses {
     size_t count;
     size_t entry_size;
     uint32_t process;
-    enum nt_mode mode;
+    enum nt_access_mode mode;
     uint8_t cpu;
     bool selected; /* by the filter and the modes */
 };

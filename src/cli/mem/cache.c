@@ -144,7 +144,7 @@ static bool print_rows(const struct nt_mem_trace *trace, const struct nt_cache_o
     for (size_t i = 0; i < result->rows.count; i++) {
         const struct nt_cache_row *row = &result->rows.items[i];
         nt_mem_process_cells(&table, &trace->memory, row->process);
-        nt_table_text(&table, nt_mode_names[row->mode]);
+        nt_table_text(&table, nt_access_mode_names[row->mode]);
         nt_table_u64(&table, row->levels[0].accesses);
         for (size_t level = 0; level < NT_LEVEL_COUNT; level++)
             nt_table_u64(&table, row->levels[level].misses);

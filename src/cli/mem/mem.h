@@ -20,7 +20,7 @@ extern const struct nt_option_parser nt_parse_cycles;
 struct nt_mem_options {
     struct nt_reader_options reader;
     struct nt_cycles cycles;
-    int mode; /* 0 for all, else an enum nt_mode plus one */
+    int mode; /* 0 for all, else an enum nt_access_mode plus one */
 };
 
 /* --pid --tid --comm --cpu --mode --cycles --json --csv, over a struct nt_mem_options. */

@@ -76,7 +76,7 @@ static bool print_rows(struct printer *printer, enum part part, const nt_stats_r
         const struct nt_stats_row *row = &rows->items[i];
         nt_mem_process_cells(&table, printer->trace, row->process);
         if (part == PART_PROCESSES)
-            nt_table_text(&table, nt_mode_names[row->mode]);
+            nt_table_text(&table, nt_access_mode_names[row->mode]);
         else
             nt_table_u64(&table, row->key);
         nt_table_u64(&table, row->counts.reads);

@@ -1,6 +1,4 @@
-    const char *program = recorder->command.names_qemu ? NULL : recorder->options->command[0];
-    return !program || (set_number(recorder, NT_INFO_COMMAND_PID, (uint64_t)child) &&
- nt_store_set_info(recorder->store, NT_INFO_PROGRAM, basename(program), recorder->error));/*
+/*
  * The recorder's loop: it drains the ring, answers the plugin's requests and relays the console.
  * Nothing is dropped; when the store falls behind the ring fills, and the plugin holds the guest.
  */
@@ -172,8 +170,9 @@ static bool start_qemu(struct recorder *recorder)
     if (child == 0)
         become_qemu(recorder, parent);
     recorder->qemu = child;
-    return recorder->command.whole_system ||
-           set_number(recorder, NT_INFO_COMMAND_PID, (uint64_t)child);
+    const char *program = recorder->command.names_qemu ? NULL : recorder->options->command[0];
+    return !program || (set_number(recorder, NT_INFO_COMMAND_PID, (uint64_t)child) &&
+ nt_store_set_info(recorder->store, NT_INFO_PROGRAM, basename(program), recorder->error));
 }
 
 static bool drain_accesses(struct recorder *recorder)
