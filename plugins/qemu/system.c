@@ -66,7 +66,8 @@ static inline __attribute__((always_inline)) uint64_t emit_part(struct nt_access
         offset < guest.low_ram_bytes ? offset : offset - guest.low_ram_bytes + FOUR_GIB;
     access.frame = (uint32_t)(physical >> NT_PAGE_SHIFT);
     access.flags |= NT_ACCESS_PHYSICAL | plugin.value_flags[write];
-    plugin_emit(access, plugin.value_flags[write] ? plugin_load(guest.ram + offset, access.size) : 0);
+    plugin_emit(access,
+                plugin.value_flags[write] ? plugin_load(guest.ram + offset, access.size) : 0);
     if (NT_UNLIKELY(guest.comm_end[access.cpu] - 1 - offset < NT_TASK_COMM_SIZE) && write)
         emit_task(access.cpu, true);
     return offset;

@@ -9,8 +9,7 @@
 #include <unistd.h>
 
 /* Each NAME is defined as nt_export_NAME, in a file of its own. */
-#define FORMATS(X)                                                                                 \
-    X(snailtrail)
+#define FORMATS(X) X(snailtrail) X(lackey) X(dinero)
 
 #define DECLARE(name) extern const struct nt_export_format nt_export_##name;
 #define ADDRESS(name) &nt_export_##name,
@@ -92,6 +91,6 @@ bool nt_export_run(const struct nt_scan *scan, const struct nt_export_options *o
         return nt_fail_errno(error, ENAMETOOLONG, "cannot create the output");
     bool ok = format->folder ? write_folder(&export, format) : write_file(&export, format);
     *result = (struct nt_export_result){output, export.count, format->unit, format->next,
- format->next_suffix};
+                                        format->next_suffix};
     return ok;
 }

@@ -4,6 +4,7 @@
 
 #include "analysis/why.h"
 #include "base/error.h"
+#include "memory/cycles.h"
 
 enum nt_export_profile {
     NT_PROFILE_ON_CPU,
@@ -20,6 +21,8 @@ struct nt_export_options {
     bool spans;                /* tables: also the one of spans */
     const char *host;          /* tables: NULL for the trace's own */
     const char *date;          /* tables: YYYY-MM-DD; NULL for the trace's own */
+    struct nt_cycles cycles;   /* memory traces: the range */
+    bool physical;             /* memory traces: physical addresses */
     void *context;
     void (*warn)(void *context, const char *message); /* may be NULL */
 };
@@ -27,8 +30,8 @@ struct nt_export_options {
 struct nt_export_result {
     const char *output;
     uint64_t count;
-    const char *unit; /* what was counted, such as "slices" */
-    const char *next; /* a command that opens it, up to the output's name; may be NULL */
+    const char *unit;        /* what was counted, such as "slices" */
+    const char *next;        /* a command that opens it, up to the output's name; may be NULL */
     const char *next_suffix; /* what follows that name; may be NULL */
 };
 

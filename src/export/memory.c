@@ -2,6 +2,8 @@
 #include "export/format.h"
 #include "memory/trace.h"
 
+#include <string.h>
+
 #define MAX_LINE 32
 
 struct printer {

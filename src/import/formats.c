@@ -16,15 +16,12 @@ extern const struct nt_import_format nt_import_ftrace;
 extern const struct nt_import_format nt_import_ctf;
 extern const struct nt_import_format nt_import_kutrace;
 extern const struct nt_import_format nt_import_barrelfish;
+extern const struct nt_import_format nt_import_lackey;
+extern const struct nt_import_format nt_import_dinero;
 
 const struct nt_import_format *const nt_import_formats[] = {
-    &nt_import_text,
-    &nt_import_perf,
-    &nt_import_ftrace,
-    &nt_import_ctf,
-    &nt_import_kutrace,
-    &nt_import_barrelfish,
-    NULL,
+    &nt_import_text,       &nt_import_perf,   &nt_import_ftrace, &nt_import_ctf, &nt_import_kutrace,
+    &nt_import_barrelfish, &nt_import_lackey, &nt_import_dinero, NULL,
 };
 
 static const struct {

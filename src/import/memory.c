@@ -107,7 +107,8 @@ static bool convert(struct nt_import *import, line_parser *parse)
     struct nt_schema schema = nt_access_schema(false, false);
     struct converter converter = {.import = import, .output.entry_size = schema.entry_size};
     if (!(converter.output.accesses = nt_writer_add_stream(writer, &schema, import->error)) ||
-        !(converter.output.samples = nt_writer_add_stream(writer, &nt_sample_schema, import->error)))
+        !(converter.output.samples =
+              nt_writer_add_stream(writer, &nt_sample_schema, import->error)))
         return false;
     while (nt_import_line(import)) {
         struct nt_access access = {0};

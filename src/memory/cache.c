@@ -145,7 +145,8 @@ static void invalidate_others(struct simulator *simulator, uint8_t writer, const
     for (size_t i = 0; i < simulator->active_count; i++) {
         const struct cache *levels = simulator->cpus[simulator->active[i]].levels;
         for (const struct cache *cache = levels;
-             simulator->active[i] != writer && cache < levels + simulator->private_levels; cache++) {
+             simulator->active[i] != writer && cache < levels + simulator->private_levels;
+             cache++) {
             for (uint64_t number = span->first >> cache->line_shift;
                  number <= span->last >> cache->line_shift; number++)
                 invalidate(cache, (struct line){number, span->space});
@@ -159,7 +160,8 @@ static inline void simulate(struct simulator *simulator, const struct nt_access 
     const struct nt_cache_options *options = simulator->options;
     const struct cache *levels = simulator->cpus[access->cpu].levels;
     bool fetch = access->flags & NT_ACCESS_FETCH;
-    struct span span = span_of(access, access->address, access->address >> 63 ? SPACE_KERNEL : space);
+    struct span span =
+        span_of(access, access->address, access->address >> 63 ? SPACE_KERNEL : space);
     for (size_t i = NT_LEVEL_TLB; !fetch && i < NT_LEVEL_TLB + options->tlbs.count; i++) {
         if (!misses(&levels[i], &span, &counts[i]))
             break;

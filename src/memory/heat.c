@@ -79,8 +79,9 @@ static void find_column(struct grid *grid, uint64_t cycle)
     const struct nt_heat_query *query = grid->query;
     __uint128_t cycles = query->to_cycle - query->from_cycle;
     grid->column = (size_t)((__uint128_t)(cycle - query->from_cycle) * query->columns / cycles);
-    grid->column_end = query->from_cycle +
-                       (uint64_t)(((grid->column + 1) * cycles + query->columns - 1) / query->columns);
+    grid->column_end =
+        query->from_cycle +
+        (uint64_t)(((grid->column + 1) * cycles + query->columns - 1) / query->columns);
 }
 
 static bool count_run(void *context, const struct nt_run *run, bool *done, struct nt_error *error)

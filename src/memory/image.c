@@ -52,8 +52,8 @@ static bool replay(struct builder *builder, uint64_t limit, struct nt_error *err
         builder->replayed += count;
         if (count < run->count)
             break;
-        if (scan->progress &&
-            !scan->progress(scan->progress_context, (double)run->time / ((double)builder->cycle + 1)))
+        if (scan->progress && !scan->progress(scan->progress_context,
+                                              (double)run->time / ((double)builder->cycle + 1)))
             return nt_fail(error, NT_ERROR_INTERRUPTED, "interrupted");
     }
     return true;
@@ -93,7 +93,8 @@ static bool apply_snapshots(void *context, const struct nt_run *run, bool *done,
             image->unseen_bytes = next->changed_bytes;
             break;
         }
-        if (!replay(builder, next->accesses, error) || !apply_patches(builder, next->patches, error))
+        if (!replay(builder, next->accesses, error) ||
+            !apply_patches(builder, next->patches, error))
             return false;
         image->snapshot_cycle = next->cycle;
         builder->snapshots++;

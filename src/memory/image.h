@@ -7,9 +7,9 @@
 struct nt_memory_image {
     struct nt_ram_map map;
     uint8_t *ram;
-    uint64_t cycle; /* without values, that of the last snapshot up to the one asked for */
-    bool exact;     /* it is the moment of a snapshot */
-    uint64_t snapshot_cycle;      /* of the last one applied */
+    uint64_t cycle;          /* without values, that of the last snapshot up to the one asked for */
+    bool exact;              /* it is the moment of a snapshot */
+    uint64_t snapshot_cycle; /* of the last one applied */
     uint64_t next_snapshot_cycle; /* 0 if there is none */
     uint64_t unseen_bytes;        /* that the next snapshot found changed by no recorded store */
     uint64_t zero_pages;

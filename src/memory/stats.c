@@ -173,8 +173,8 @@ static bool prepare(const struct nt_memory_trace *trace, struct nt_memory_stats 
     for (size_t i = 0; i < windows; i++)
         stats->windows.items[i].start_cycle = stats->from_cycle + i * stats->window_cycles;
     for (size_t i = 0; i < stats->processes.count; i++)
-        stats->processes.items[i] =
-            (struct nt_stats_row){.process = (uint32_t)(i / NT_ACCESS_MODE_COUNT), .mode = i % NT_ACCESS_MODE_COUNT};
+        stats->processes.items[i] = (struct nt_stats_row){
+            .process = (uint32_t)(i / NT_ACCESS_MODE_COUNT), .mode = i % NT_ACCESS_MODE_COUNT};
     return true;
 }
 
@@ -193,7 +193,8 @@ bool nt_memory_stats_run(const struct nt_memory_trace *trace, const struct nt_me
     if (ok) {
         counter->stats = stats;
         counter->pages = (struct tally){&stats->hot_pages, maps, kernel, {0}};
-        counter->instructions = (struct tally){&stats->hot_instructions, maps + kernel + 1, kernel, {0}};
+        counter->instructions =
+            (struct tally){&stats->hot_instructions, maps + kernel + 1, kernel, {0}};
         ok = nt_memory_scan_run(trace, scan, count_slice, counter, error) &&
              (conclude(counter) || nt_fail_memory(error));
         nt_map_free(&counter->last_windows);

@@ -117,8 +117,9 @@ bool nt_append_accesses(struct nt_access_output *output, const void *entries, si
 {
     size_t next = NT_SAMPLE_PERIOD - 1 - output->count % NT_SAMPLE_PERIOD;
     for (; next < count; next += NT_SAMPLE_PERIOD) {
-        if (!nt_append_entries(output->samples, (const uint8_t *)entries + next * output->entry_size, 1,
- sizeof(struct nt_access), error))
+        if (!nt_append_entries(output->samples,
+                               (const uint8_t *)entries + next * output->entry_size, 1,
+                               sizeof(struct nt_access), error))
             return false;
     }
     output->count += count;

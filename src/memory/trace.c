@@ -155,11 +155,11 @@ static uint64_t attribute(struct scanner *scanner, const struct nt_access *acces
         slice->mode = NT_ACCESS_MODE_KERNEL;
     const struct nt_process *process = &trace->processes.items[slice->process];
     const struct nt_filter *filter = scanner->scan->filter;
-    slice->selected = (!scanner->scan->modes || scanner->scan->modes >> slice->mode & 1) &&
-                      (!filter || (nt_filter_cpu(filter, access->cpu) &&
-                                   nt_filter_thread(filter, process->pid,
-                                                    task ? task->tid : process->pid, process->comm,
-                                                    process->comm)));
+    slice->selected =
+        (!scanner->scan->modes || scanner->scan->modes >> slice->mode & 1) &&
+        (!filter || (nt_filter_cpu(filter, access->cpu) &&
+                     nt_filter_thread(filter, process->pid, task ? task->tid : process->pid,
+                                      process->comm, process->comm)));
     return NT_MIN(next < trace->changes.count ? changes[next].cycle : UINT64_MAX,
                   scanner->to_cycle - 1);
 }

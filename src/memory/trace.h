@@ -12,7 +12,8 @@
 enum nt_access_mode {
     NT_ACCESS_MODE_USER,
     NT_ACCESS_MODE_KERNEL,
-    NT_ACCESS_MODE_UNKNOWN, /* low addresses before a CPU's first task switch: firmware, or not Linux */
+    NT_ACCESS_MODE_UNKNOWN, /* low addresses before a CPU's first task switch: firmware, or not
+                               Linux */
     NT_ACCESS_MODE_COUNT,
 };
 extern const char *const nt_access_mode_names[NT_ACCESS_MODE_COUNT];

@@ -20,9 +20,9 @@ static const struct nt_cache_levels default_tlbs = {
 
 static const char *const level_names[NT_LEVEL_COUNT] = {"L1",   "L2",   "L3",   "L4",  "L1I",
                                                         "TLB1", "TLB2", "TLB3", "TLB4"};
-static const char *const miss_keys[NT_LEVEL_COUNT] = {
-    "l1_misses",   "l2_misses",   "l3_misses",   "l4_misses",  "l1i_misses",
-    "tlb1_misses", "tlb2_misses", "tlb3_misses", "tlb4_misses"};
+static const char *const miss_keys[NT_LEVEL_COUNT] = {"l1_misses",   "l2_misses",   "l3_misses",
+                                                      "l4_misses",   "l1i_misses",  "tlb1_misses",
+                                                      "tlb2_misses", "tlb3_misses", "tlb4_misses"};
 
 /* "SIZE,WAYS[,LINE]"; for a TLB the size is in entries. */
 static bool parse_shape(const char *text, bool is_tlb, struct nt_cache_shape *shape,
@@ -67,7 +67,8 @@ static bool parse_instruction_cache(const char *text, void *field, struct nt_err
     return parse_shape(text, false, field, error);
 }
 
-static const struct nt_option_parser parsers[] = {{parse_cache}, {parse_tlb}, {parse_instruction_cache}};
+static const struct nt_option_parser parsers[] = {
+    {parse_cache}, {parse_tlb}, {parse_instruction_cache}};
 
 #define FIELD(member) offsetof(struct options, cache.member)
 
@@ -138,7 +139,8 @@ static bool print_rows(const struct nt_mem_trace *trace, const struct nt_cache_o
     };
     struct nt_table table = {.columns = columns, .text_rows = TEXT_ROWS};
     for (size_t level = 0; level < NT_LEVEL_COUNT; level++) {
-        columns[4 + level] = (struct nt_column){miss_keys[level], level_names[level], NT_COLUMN_COUNT};
+        columns[4 + level] =
+            (struct nt_column){miss_keys[level], level_names[level], NT_COLUMN_COUNT};
         table.hidden |= (uint64_t)!shape_of(options, result, level) << (4 + level);
     }
     for (size_t i = 0; i < result->rows.count; i++) {

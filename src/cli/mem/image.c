@@ -67,11 +67,12 @@ static void warn_of_doubt(const struct nt_memory_image *image, uint64_t wanted_c
         nt_cli_warn("the image lacks what devices and the CPU itself wrote since cycle %s",
                     nt_format_count(image->snapshot_cycle).text);
     else
-        nt_cli_warn("the image lacks what devices and the CPU itself wrote since cycle %s; by cycle "
-                    "%s that came to %s bytes. It is exact at those two cycles",
-                    nt_format_count(image->snapshot_cycle).text,
-                    nt_format_count(image->next_snapshot_cycle).text,
-                    nt_format_count(image->unseen_bytes).text);
+        nt_cli_warn(
+            "the image lacks what devices and the CPU itself wrote since cycle %s; by cycle "
+            "%s that came to %s bytes. It is exact at those two cycles",
+            nt_format_count(image->snapshot_cycle).text,
+            nt_format_count(image->next_snapshot_cycle).text,
+            nt_format_count(image->unseen_bytes).text);
 }
 
 static int run(const struct nt_invocation *call)

@@ -3,6 +3,7 @@
 #define NT_CLI_MEM_MEM_H
 
 #include "cli/reader.h"
+#include "memory/cycles.h"
 #include "memory/trace.h"
 
 extern const struct nt_verb nt_verb_mem_record;
@@ -10,11 +11,7 @@ extern const struct nt_verb nt_verb_mem_stats;
 extern const struct nt_verb nt_verb_mem_cache;
 extern const struct nt_verb nt_verb_mem_image;
 
-/* Filled by nt_parse_cycles from "A,B". */
-struct nt_cycles {
-    uint64_t from;
-    uint64_t to; /* 0 for the end */
-};
+/* Fills a struct nt_cycles from "A,B". */
 extern const struct nt_option_parser nt_parse_cycles;
 
 struct nt_mem_options {

@@ -63,7 +63,8 @@ static bool print_rows(struct printer *printer, enum part part, const nt_stats_r
         parts[part].first,
         {"reads", "READS", NT_COLUMN_COUNT},
         {"writes", "WRITES", NT_COLUMN_COUNT},
-        {"fetches", total->fetches && part != PART_INSTRUCTIONS ? "FETCHES" : NULL, NT_COLUMN_COUNT},
+        {"fetches", total->fetches && part != PART_INSTRUCTIONS ? "FETCHES" : NULL,
+         NT_COLUMN_COUNT},
         {NULL, "SHARE", NT_COLUMN_PERCENT},
         {0},
     };
@@ -126,7 +127,8 @@ static void print_totals(struct printer *printer)
                nt_format_count(nt_access_total(&stats->total)).text,
                nt_format_count(stats->to_cycle - stats->from_cycle).text,
                nt_format_count(stats->total.reads).text, nt_format_count(stats->total.writes).text,
-               nt_format_count(stats->pages).text, nt_format_size(stats->pages * NT_PAGE_SIZE).text);
+               nt_format_count(stats->pages).text,
+               nt_format_size(stats->pages * NT_PAGE_SIZE).text);
     if (printer->format != NT_OUTPUT_JSON)
         return;
     nt_json_begin_object(json, NULL);
@@ -171,12 +173,11 @@ static int run(const struct nt_invocation *call)
     struct nt_mem_trace trace;
     struct nt_memory_stats stats = {0};
     struct nt_error error;
-    bool ok = nt_mem_trace_open(&trace, call, &options->mem, &error) &&
-              nt_memory_stats_run(&trace.memory, &trace.scan, options->window_cycles, &stats,
-                                  &error) &&
-              print(&(struct printer){options, &trace.memory, &stats, trace.file.format,
-                                      {.out = stdout}},
-                    &error);
+    bool ok =
+        nt_mem_trace_open(&trace, call, &options->mem, &error) &&
+        nt_memory_stats_run(&trace.memory, &trace.scan, options->window_cycles, &stats, &error) &&
+        print(&(struct printer){options, &trace.memory, &stats, trace.file.format, {.out = stdout}},
+              &error);
     nt_memory_stats_free(&stats);
     nt_mem_trace_close(&trace);
     if (!ok)

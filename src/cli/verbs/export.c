@@ -4,6 +4,7 @@
 #include "base/output.h"
 #include "base/units.h"
 #include "cli/import.h"
+#include "cli/mem/mem.h"
 #include "cli/reader.h"
 
 struct options {
@@ -40,6 +41,10 @@ static const struct nt_option option_table[] = {
      "tables: the host (default: the trace's)", NULL},
     {"date", 0, NT_OPTION_STRING, FIELD(export.date), "YYYY-MM-DD",
      "tables: the date (default: the trace's, in UTC)", NULL},
+    {"cycles", 0, NT_OPTION_CUSTOM, FIELD(export.cycles), "A,B",
+     "lackey, dinero: only from instruction A up to B", &nt_parse_cycles},
+    {"physical", 0, NT_OPTION_FLAG, FIELD(export.physical), NULL,
+     "lackey, dinero: a guest's physical addresses", NULL},
     {0},
 };
 

@@ -56,8 +56,8 @@ static inline void coder_start(struct coder *coder)
     }
     for (int count = 0; count <= COUNT_LIMIT; count++) {
         coder->rate[count] = (uint16_t)(2 * 32768 / (2 * count + 3));
-        coder->confidence[count] = (count > 1) + (count > 2) + (count > 4) + (count > 10) +
-                                   (count > 40);
+        coder->confidence[count] =
+            (count > 1) + (count > 2) + (count > 4) + (count > 10) + (count > 40);
     }
     coder->high = UINT32_MAX;
     for (int i = 0; coder->in && i < 4; i++)

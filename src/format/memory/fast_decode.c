@@ -97,9 +97,8 @@ static void take_misses(struct decoder *decoder, size_t first, size_t count)
     decoder->columns[COLUMN_CORRECTIONS].at = corrections;
 }
 
-static inline __attribute__((always_inline)) void fill_entries(struct decoder *decoder,
-                                                               uint8_t *entries, size_t entry_size,
-                                                               size_t from, size_t to)
+static inline __attribute__((always_inline)) void
+fill_entries(struct decoder *decoder, uint8_t *entries, size_t entry_size, size_t from, size_t to)
 {
     uint64_t cycle = decoder->cycle;
     uint64_t *history = decoder->history + MAX_ANCHOR;

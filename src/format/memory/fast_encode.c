@@ -74,9 +74,8 @@ static inline uint32_t first_slot(const struct nt_site_key *key)
 }
 
 /* A site that lies too far from its slot is defined again, which is harmless. */
-static __attribute__((noinline)) uint16_t find_site(struct encoder *encoder,
-                                                    const struct nt_access *entry, uint64_t cycle,
-                                                    bool valued)
+static __attribute__((noinline)) uint16_t
+find_site(struct encoder *encoder, const struct nt_access *entry, uint64_t cycle, bool valued)
 {
     struct model *model = encoder->model;
     struct nt_site_key key = nt_site_key_of(entry, cycle, valued);
@@ -142,9 +141,8 @@ static inline unsigned put_run(struct encoder *encoder, uint32_t number)
 static inline void put_miss(struct encoder *encoder, uint32_t number, uint64_t correction)
 {
     unsigned run = put_run(encoder, number);
-    *encoder->at[COLUMN_MISSES]++ =
-        (uint8_t)(run | put_correction(&encoder->at[COLUMN_CORRECTIONS],
-                                       nt_zigzag((int64_t)correction)));
+    *encoder->at[COLUMN_MISSES]++ = (uint8_t)(run | put_correction(&encoder->at[COLUMN_CORRECTIONS],
+                                                                   nt_zigzag((int64_t)correction)));
 }
 
 static unsigned nearest_anchor(const uint64_t *now, uint64_t address)

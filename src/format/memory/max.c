@@ -38,8 +38,8 @@ static uint32_t spell_site(struct model *model, const struct nt_site_key *actual
     uint64_t back = nt_zigzag((int64_t)(actual->pc - writer->key.pc));
     uint64_t choice[] = {mix_hash(1, recent & 0xffffff), mix_hash(2, from->key.pc),
                          mix_hash(3, (recent & 0xfff) * 2 + first)};
-    bool returns = model->writer != 0 &&
-                   code_mixed(coder, back < jump / 16, &mixers->known, choice, 3, 0);
+    bool returns =
+        model->writer != 0 && code_mixed(coder, back < jump / 16, &mixers->known, choice, 3, 0);
     uint64_t base = returns ? writer->key.pc : from->key.pc;
     uint64_t kind = 16 + returns * 2 + first;
     uint64_t pc_contexts[] = {mix_hash(kind, 0), mix_hash(kind + 4, recent & 0xfff),
@@ -55,10 +55,10 @@ static uint32_t spell_site(struct model *model, const struct nt_site_key *actual
     key.step = code_number(coder, actual->step, mixers->step, step_contexts, 5);
 
     near = near << 8 | NT_MIN(key.step, 255);
-    uint64_t shape_contexts[] = {
-        mix_hash(50, near), mix_hash(51, near << 12 | (recent & 0xfff)),
-        mix_hash(52, near << 24 | (recent & 0xffffff)), mix_hash(53, key.pc * 2 + (key.step == 0)),
-        mix_hash(54, from->key.shape)};
+    uint64_t shape_contexts[] = {mix_hash(50, near), mix_hash(51, near << 12 | (recent & 0xfff)),
+                                 mix_hash(52, near << 24 | (recent & 0xffffff)),
+                                 mix_hash(53, key.pc * 2 + (key.step == 0)),
+                                 mix_hash(54, from->key.shape)};
     /* The size goes last, so that the rarely changing cpu and flags make the number short. */
     uint32_t changed = actual->shape ^ (from->key.shape & 0xff0c0000);
     uint64_t shape = code_number(coder, (uint64_t)changed << 1 | actual->has_value, mixers->shape,
@@ -83,7 +83,8 @@ static bool ask_site(struct model *model, const struct nt_site_key *actual, uint
         mix_hash(edge + 3, model->paths[1]),
         mix_hash(edge + 4, model->paths[2]),
         mix_hash(edge + 5, model->paths[3]),
-        mix_hash(edge + 6, model->trail[(int64_t)model->now - 1].numbers[0] ^ model->surprises[0][0] << 16),
+        mix_hash(edge + 6,
+                 model->trail[(int64_t)model->now - 1].numbers[0] ^ model->surprises[0][0] << 16),
         mix_hash(60 + hint, (NT_MIN(from->streak, 15) * 8 + rank) * 2 + alone),
     };
     return code_mixed(&model->coder, nt_site_key_equal(&model->sites[candidate].key, actual),
@@ -155,11 +156,14 @@ static uint32_t code_frame(struct model *model, uint64_t address, uint32_t actua
                            mix_hash(72, model->site)};
     uint64_t from_page = nt_zigzag((int32_t)(actual - (uint32_t)page - *distance));
     uint64_t from_last = nt_zigzag((int32_t)(actual - model->last_frame));
-    bool fixed = code_mixed(coder, from_page <= from_last, &model->mixers.frame_known, contexts, 3, 0);
+    bool fixed =
+        code_mixed(coder, from_page <= from_last, &model->mixers.frame_known, contexts, 3, 0);
     for (size_t i = 0; i < NT_COUNT(contexts); i++)
         contexts[i] += (uint64_t)fixed << 16;
-    uint64_t number = code_number(coder, fixed ? from_page : from_last, model->mixers.frame, contexts, 3);
-    actual = (fixed ? (uint32_t)page + *distance : model->last_frame) + (uint32_t)nt_unzigzag(number);
+    uint64_t number =
+        code_number(coder, fixed ? from_page : from_last, model->mixers.frame, contexts, 3);
+    actual =
+        (fixed ? (uint32_t)page + *distance : model->last_frame) + (uint32_t)nt_unzigzag(number);
     *distance = actual - (uint32_t)page;
     slot->page = (uint32_t)hash + 1;
     return slot->frame = model->last_frame = actual;
@@ -180,7 +184,8 @@ static void code_entry(struct model *model, struct nt_valued_access *entry, uint
     uint64_t address = nt_memory_max_number(model, 0, entry->access.address);
     uint32_t frame = code_frame(model, address, entry->access.frame);
     uint64_t place = frame ? (uint64_t)frame << NT_PAGE_SHIFT | address % NT_PAGE_SIZE : address;
-    struct cell *cell = &model->cells[(place / 4 + (mix_hash(place / 64, 0) >> 40)) % (1U << CELL_BITS)];
+    struct cell *cell =
+        &model->cells[(place / 4 + (mix_hash(place / 64, 0) >> 40)) % (1U << CELL_BITS)];
     if (cell->check != (uint32_t)place)
         *cell = (struct cell){.check = (uint32_t)place};
     *trail = (struct trail){{address, cell->content}};

@@ -97,7 +97,8 @@ static unsigned offer_guesses(struct question *question, uint64_t *actual, bool 
     unsigned asked = 0;
     for (unsigned turn = 0; turn <= GUESSES; turn++) {
         unsigned i = turn == 0 ? favourite : turn - 1;
-        if (asked >> i & 1 || (i >= GUESS_FOLLOWER && *question->followers[i - GUESS_FOLLOWER] == 0))
+        if (asked >> i & 1 ||
+            (i >= GUESS_FOLLOWER && *question->followers[i - GUESS_FOLLOWER] == 0))
             continue;
         unsigned agreeing = 0;
         for (unsigned j = 0; j < GUESSES; j++)
@@ -205,9 +206,8 @@ static uint64_t spell_distance(struct question *question, uint64_t actual, uint6
         mix_hash(shape + 128, fresh ? base - source_at(question->now, 4) : base >> 6),
     };
     int64_t distance = (int64_t)((actual & ~UINT64_C(7)) - (base & ~UINT64_C(7))) >> 3;
-    uint64_t number =
-        code_number(&model->coder, nt_zigzag(distance),
-                    model->mixers.tracks[question->which].number[fresh], contexts, 5);
+    uint64_t number = code_number(&model->coder, nt_zigzag(distance),
+                                  model->mixers.tracks[question->which].number[fresh], contexts, 5);
     track->last_bits = (uint8_t)bits_between(number, 0);
     uint64_t high = (base & ~UINT64_C(7)) + ((uint64_t)nt_unzigzag(number) << 3);
     uint64_t low_contexts[] = {
@@ -235,7 +235,8 @@ static uint64_t spell(struct question *question, uint64_t actual, unsigned *outc
         mix_hash(kind + 4, fresh ? model->last_shapes : track->rules[0].source),
         mix_hash(kind + 8, fresh ? model->sites[model->site].key.pc : track->outcomes & 0xff),
     };
-    way = code_bits(coder, way, 2, model->mixers.tracks[question->which].way[fresh], 2, contexts, 4);
+    way =
+        code_bits(coder, way, 2, model->mixers.tracks[question->which].way[fresh], 2, contexts, 4);
     if (way == WAY_FROM_LAST || way == WAY_FROM_ZERO)
         return spell_distance(question, actual, way == WAY_FROM_LAST ? track->last : 0, way, 0);
 
@@ -251,7 +252,8 @@ static uint64_t spell(struct question *question, uint64_t actual, unsigned *outc
     }
     contexts[0] += 4096;
     contexts[1] = mix_hash(kind, rule.source);
-    uint64_t shift = code_bits(coder, (uint64_t)(rule.shift + MAX_SHIFT), 3, mixers + 6, 3, contexts, 2);
+    uint64_t shift =
+        code_bits(coder, (uint64_t)(rule.shift + MAX_SHIFT), 3, mixers + 6, 3, contexts, 2);
     rule.shift = (int8_t)((int)shift - MAX_SHIFT);
     adopt_rule(track, rule);
     *outcome = 0;

@@ -178,8 +178,9 @@ static bool find_program(const char *name, struct nt_buffer *path, struct nt_err
         return false;
     bool is_elf = read(fd, magic, sizeof magic) == sizeof magic && memcmp(magic, "\177ELF", 4) == 0;
     close(fd);
-    return is_elf || nt_fail(error, NT_ERROR_UNSUPPORTED,
-                             "%s is not an ELF program; for a script, record its interpreter", name);
+    return is_elf ||
+           nt_fail(error, NT_ERROR_UNSUPPORTED,
+                   "%s is not an ELF program; for a script, record its interpreter", name);
 }
 
 /* In QEMU's lists a comma is written twice. */

@@ -126,8 +126,10 @@ static bool open_store(struct recorder *recorder)
               nt_store_set_info(recorder->store, NT_INFO_COMMAND, (char *)words.data, error);
     nt_buffer_free(&words);
     recorder->output.entry_size = schema.entry_size;
-    return ok && (recorder->output.accesses = nt_store_add_stream(recorder->store, &schema, error)) &&
- (recorder->output.samples = nt_store_add_stream(recorder->store, &nt_sample_schema, error)) &&
+    return ok &&
+           (recorder->output.accesses = nt_store_add_stream(recorder->store, &schema, error)) &&
+           (recorder->output.samples =
+                nt_store_add_stream(recorder->store, &nt_sample_schema, error)) &&
            nt_store_set_info(recorder->store, NT_INFO_SOURCE,
                              whole_system ? NT_SOURCE_QEMU_SYSTEM : NT_SOURCE_QEMU_USER, error) &&
            nt_store_set_info(recorder->store, NT_INFO_VALUES, value_names[options->values],
@@ -172,7 +174,8 @@ static bool start_qemu(struct recorder *recorder)
     recorder->qemu = child;
     const char *program = recorder->command.names_qemu ? NULL : recorder->options->command[0];
     return !program || (set_number(recorder, NT_INFO_COMMAND_PID, (uint64_t)child) &&
- nt_store_set_info(recorder->store, NT_INFO_PROGRAM, basename(program), recorder->error));
+                        nt_store_set_info(recorder->store, NT_INFO_PROGRAM, basename(program),
+                                          recorder->error));
 }
 
 static bool drain_accesses(struct recorder *recorder)
@@ -185,7 +188,8 @@ static bool drain_accesses(struct recorder *recorder)
         *done = written;
     /* Under qemu-user the ring lies within reach of the program's stray stores. */
     if (written - *done > NT_RING_ENTRIES)
-        return nt_fail(recorder->error, NT_ERROR_CORRUPT, "the program overwrote the plugin's ring");
+        return nt_fail(recorder->error, NT_ERROR_CORRUPT,
+                       "the program overwrote the plugin's ring");
     while (*done < written) {
         size_t slot = *done % NT_RING_ENTRIES;
         size_t count = NT_MIN(written - *done, NT_RING_CHUNK - slot % NT_RING_CHUNK);

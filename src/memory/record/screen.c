@@ -79,7 +79,8 @@ static void put_chunk(struct nt_buffer *png, const char *type, const void *data,
     nt_buffer_put(png, type, 4);
     nt_buffer_put(png, data, size);
     if (!png->failed)
-        nt_buffer_put_u32(png, __builtin_bswap32((uint32_t)crc32_z(0, png->data + start, size + 4)));
+        nt_buffer_put_u32(png,
+                          __builtin_bswap32((uint32_t)crc32_z(0, png->data + start, size + 4)));
 }
 
 /* Leaves the PNG in `screen->png`. The picture's memory is reused. */
