@@ -127,7 +127,8 @@ static const char *human_text(const struct nt_table *table, const struct nt_cell
     else if (type == NT_COLUMN_DURATION && cell->type == NT_CELL_I64)
         *scratch = nt_format_duration_change(cell->i64);
     else if (type == NT_COLUMN_TIME && is_unsigned)
-        *scratch = nt_format_time(cell->u64);
+        snprintf(scratch->text, sizeof scratch->text, "%" PRIu64 ".%09" PRIu64 "s",
+                 cell->u64 / 1000000000, cell->u64 % 1000000000);
     else if (type == NT_COLUMN_SIZE && is_unsigned)
         *scratch = nt_format_size(cell->u64);
     else if (type == NT_COLUMN_PERCENT && is_real)

@@ -6,6 +6,7 @@
 #include "cli/cli.h"
 
 #define CAUSES_SHOWN 8
+#define FAMILY_LIMIT 256
 #define SMALLEST_SHARE_SHOWN 0.005
 
 static void write_cause(struct nt_json *json, const struct nt_cause *cause, bool tail)
@@ -132,12 +133,23 @@ static void print_amount(FILE *out, const struct nt_why *why, int64_t ns)
             whole_ns > 0 && ns >= 0 ? nt_format_percent((double)ns / whole_ns).text : "");
 }
 
+static bool has_twin(const struct nt_why *why, const struct nt_cause *cause)
+{
+    for (size_t i = 0; i < why->cause_count && i < CAUSES_SHOWN; i++) {
+        if (&why->causes[i] != cause && strcmp(why->causes[i].sentence, cause->sentence) == 0)
+            return true;
+    }
+    return false;
+}
+
 static void print_cause(FILE *out, const struct nt_why *why, const struct nt_cause *cause,
                         bool first)
 {
     fputs(first ? nt_cli_style(out, NT_STYLE_BOLD) : "", out);
     print_amount(out, why, cause->excess_ns);
     nt_write_terminal(out, cause->sentence);
+    if (has_twin(why, cause))
+        fprintf(out, " (process %u)", cause->pid);
     fputs(first ? nt_cli_style(out, NT_STYLE_RESET) : "", out);
     for (size_t i = 0; i < NT_CAUSE_FUNCTIONS && cause->functions[i]; i++) {
         fputs(i == 0 ? "\n                     in " : cause->asleep ? " < " : ", ", out);
@@ -146,10 +158,45 @@ static void print_cause(FILE *out, const struct nt_why *why, const struct nt_cau
     fputc('\n', out);
 }
 
+struct family {
+    const struct nt_cause *first;
+    int64_t ns;
+};
+
+static int compare_families(const void *left, const void *right)
+{
+    return NT_COMPARE(((const struct family *)right)->ns, ((const struct family *)left)->ns);
+}
+
+/* A build's time is spread over many compilers, and only shows when they are taken together. */
+static void print_families(FILE *out, const struct nt_why *why, size_t from)
+{
+    struct family families[FAMILY_LIMIT] = {{0}};
+    size_t count = 0;
+    for (const struct nt_cause *cause = why->causes + from; cause < why->causes + why->cause_count;
+         cause++) {
+        size_t i = 0;
+        while (i < count && (families[i].first->kind != cause->kind ||
+                             strcmp(families[i].first->comm, cause->comm) != 0))
+            i++;
+        if (i == count && count < FAMILY_LIMIT)
+            families[count++].first = cause;
+        if (i < count)
+            families[i].ns += cause->excess_ns;
+    }
+    qsort(families, count, sizeof *families, compare_families);
+    for (size_t i = 0; i < NT_MIN(count, 3); i++)
+        fprintf(out, "%s %s %s %s", i ? "," : ", among them",
+                nt_printable(families[i].first->comm).text,
+                nt_cause_kind_name(families[i].first->kind),
+                nt_format_duration((uint64_t)NT_MAX(families[i].ns, 0)).text);
+}
+
 static void print_causes(FILE *out, const struct nt_why *why, size_t limit)
 {
     double smallest_ns = SMALLEST_SHARE_SHOWN * ((double)why->duration_ns - (double)why->median_ns);
     size_t rest = 0;
+    size_t first_left = 0;
     int64_t rest_ns = 0;
     for (size_t i = 0; i < why->cause_count; i++) {
         const struct nt_cause *cause = &why->causes[i];
@@ -160,13 +207,16 @@ static void print_causes(FILE *out, const struct nt_why *why, size_t limit)
                         (rest == 0 && i + 1 == why->cause_count)) {
             print_cause(out, why, cause, i == 0);
         } else {
-            rest++;
+            first_left = rest++ ? first_left : i;
             rest_ns += cause->excess_ns;
         }
     }
     if (rest) {
         print_amount(out, why, rest_ns);
-        fprintf(out, "%zu smaller cause%s\n", rest, rest == 1 ? "" : "s");
+        fprintf(out, "%zu smaller cause%s", rest, rest == 1 ? "" : "s");
+        if (rest > 3 && (double)rest_ns > 20 * smallest_ns)
+            print_families(out, why, first_left);
+        fputc('\n', out);
     }
 }
 

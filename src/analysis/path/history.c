@@ -86,6 +86,19 @@ static inline void add_holder(struct nt_history *history, const struct nt_span *
         nt_ledger_add(&history->ledger, track, end, type, value);
 }
 
+/* User code can run for a tick with no event, but a silence in the kernel is all stall. */
+static uint64_t extend_stall(const struct nt_history *history, struct nt_life *life, uint64_t start)
+{
+    struct nt_ledger_entry *last = nt_ledger_last(&life->states);
+    if (!last || last->type != NT_STATE_RUN || last->time != start || life->span_start >= start)
+        return start;
+    enum nt_cause_kind kind = history->labels.items[(uint32_t)last->value].kind;
+    if (kind != NT_CAUSE_SYSCALL && kind != NT_CAUSE_FAULT)
+        return start;
+    last->time = life->end = life->span_start;
+    return life->end;
+}
+
 static void on_span(void *context, const struct nt_span *span)
 {
     struct nt_history *history = context;
@@ -100,7 +113,10 @@ static void on_span(void *context, const struct nt_span *span)
         span->thread && !span->thread->idle ? life_of(history, span->thread) : NULL;
     if (!life)
         return;
+    if (NT_UNLIKELY(label->kind == NT_CAUSE_STALL))
+        start = extend_stall(history, life, start);
     add_state(history, life, start, end, NT_STATE_RUN, number);
+    life->span_start = start;
     life->slept = false;
     if (label->kind != NT_CAUSE_IRQ)
         life->own_end = end;

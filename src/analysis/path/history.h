@@ -68,7 +68,8 @@ struct nt_life {
     struct nt_ledger_track states;
     uint64_t start;
     uint64_t end;
-    uint64_t own_end; /* of its last time on a CPU outside interrupts */
+    uint64_t own_end;    /* of its last time on a CPU outside interrupts */
+    uint64_t span_start; /* of its last span, within which its CPU had no event */
     uint64_t first_exec;
     struct nt_life_extras *extras;
     struct nt_server_thread *server; /* NULL until it handles a request */

@@ -77,15 +77,22 @@ static bool end_extent(struct nt_ledger *ledger, struct nt_ledger_track *track)
     return true;
 }
 
+/* Each keeps its latest entry, which may still grow. */
 static bool end_all_tails(struct nt_ledger *ledger)
 {
     for (size_t i = 0; i < ledger->tracks.count; i++) {
         struct nt_ledger_track *track = ledger->tracks.items[i];
-        if (track->count && !end_extent(ledger, track))
-            return false;
+        if (track->capacity <= 1)
+            continue;
+        struct nt_ledger_entry *kept = nt_memdup(nt_ledger_last(track), ENTRY_SIZE);
+        if (!kept)
+            return fail_memory(ledger);
+        bool ok = --track->count == 0 || end_extent(ledger, track);
         free(track->tail);
-        track->tail = NULL;
-        track->capacity = 0;
+        track->tail = kept;
+        track->count = track->capacity = 1;
+        if (!ok)
+            return false;
     }
     ledger->tail_entries = 0;
     return true;

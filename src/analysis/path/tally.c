@@ -103,8 +103,10 @@ static int compare_causes_of(const struct folding *folding, const struct nt_shar
     order = order ? order : compare_texts(left->serving_comm, right->serving_comm);
     if (order || !folding->by_process)
         return order;
-    order = NT_COMPARE(left->pid, right->pid);
-    return order ? order : compare_texts(left->identity.command, right->identity.command);
+    order = compare_texts(left->identity.command, right->identity.command);
+    if (order || (a->kind == NT_CAUSE_RUNQUEUE && !left->identity.command))
+        return order;
+    return NT_COMPARE(left->pid, right->pid);
 }
 
 static int compare_shares(const void *left_share, const void *right_share, void *context)

@@ -110,7 +110,9 @@ static __always_inline __u32 switch_state(const struct task_struct *task, __u32 
         return is_throttled(task) ? NT_SWITCH_THROTTLED : NT_SWITCH_RUNNABLE;
     if (state & TASK_DEAD)
         return NT_SWITCH_DEAD;
-    if (state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN) || BPF_CORE_READ_BITFIELD(task, frozen))
+    /* The parent of a vfork counts as frozen too, but waits uninterruptibly. */
+    if (state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN) ||
+        (!(state & TASK_UNINTERRUPTIBLE) && BPF_CORE_READ_BITFIELD(task, frozen)))
         return NT_SWITCH_STOPPED;
     if (!(state & TASK_UNINTERRUPTIBLE) || state & TASK_NOLOAD)
         return NT_SWITCH_SLEEPING;
