@@ -28,28 +28,32 @@ static const struct nt_column event_columns[] = {{"start_ns", "START", NT_COLUMN
                                                  {0}};
 
 static void add_row(struct nt_table *table, const struct nt_profile_process *process,
-                    const struct nt_profile_row *row)
+                    const struct nt_profile_row *row, bool text)
 {
     nt_table_text(table, process->comm);
     nt_table_u64(table, process->pid);
     nt_table_u64(table, process->exited);
     nt_table_text(table, row->kind);
     nt_table_text(table, row->name);
-    nt_table_u64(table, row->count);
-    nt_table_u64(table, row->self_ns);
-    nt_table_u64(table, row->total_ns);
-    nt_table_u64(table, row->max_ns);
+    const uint64_t numbers[] = {row->count, row->self_ns, row->total_ns, row->max_ns};
+    for (size_t i = 0; i < NT_COUNT(numbers); i++) {
+        if (text && numbers[i] == 0)
+            nt_table_none(table);
+        else
+            nt_table_u64(table, numbers[i]);
+    }
 }
 
 /* Returns how many it left out. */
-static size_t add_rows(struct nt_table *table, const struct nt_profile *profile, bool brief)
+static size_t add_rows(struct nt_table *table, const struct nt_profile *profile, bool text)
 {
+    bool brief = text && profile->processes.count > 1;
     const struct nt_profile_row *rows = profile->rows.items;
     size_t left_out = profile->rows.count;
     for (size_t i = 0; i < profile->processes.count && !(brief && i == TEXT_PROCESSES); i++) {
         const struct nt_profile_process *process = &profile->processes.items[i];
         for (size_t j = 0; j < process->row_count && !(brief && j == TEXT_ROWS_EACH); j++) {
-            add_row(table, process, &rows[j]);
+            add_row(table, process, &rows[j], text);
             left_out--;
         }
         rows += process->row_count;
@@ -94,7 +98,7 @@ bool nt_cli_print_profile(const struct nt_profile *profile, FILE *out, enum nt_o
     struct nt_table rows = {.columns = row_columns};
     struct nt_table events = {.columns = event_columns};
     bool text = format == NT_OUTPUT_TEXT;
-    size_t left_out = add_rows(&rows, profile, text && profile->processes.count > 1);
+    size_t left_out = add_rows(&rows, profile, text);
     add_events(&events, profile);
     if (text && profile->events.count == 0)
         fprintf(out, "Totals over %s\n", nt_format_duration(profile->totals.duration_ns).text);

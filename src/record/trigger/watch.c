@@ -252,6 +252,7 @@ static void on_event(void *context, const struct nt_event *event, const struct n
         /* Not the delivery: the kernel delivers most fatal signals as SIGKILL. */
         instant.kind = NT_TRIGGER_SIGNAL;
         instant.number = (uint32_t)event->a;
+        instant.name = sigabbrev_np((int)event->a);
         instant.thread = nt_model_find_thread(watch->model, event->id);
     } else if (event->kind == NT_EVENT_OOM_KILL) {
         instant.kind = NT_TRIGGER_OOM;

@@ -1,0 +1,40 @@
+#!/bin/bash
+# A storm costs the syscall probes until it ends, and status, metrics and the trace all say so.
+source "$(dirname "$0")/../lib.sh"
+source "$NT_SOURCE/tests/support/flight.sh"
+
+start --flight 32M --ring-dir rings -o out.d --budget 5% --no-explain --metrics metrics.prom \
+    --metrics-every 100ms --trigger "syscall:fsync>1s,comm=none$$" --trigger 'runqueue>1h'
+incident "storm$$" storm 600000 &
+storm=$!
+wait_until status_is '.state == "reduced" and any(.detached[]; . == "syscall") and
+    [.triggers[].blind] == [true, false]'
+ctl status >status.txt
+expect_match status.txt 'fsync.*blind without syscall'
+wait_until grep -q '^nanotrail_trigger_blind{trigger="syscall.*} 1$' metrics.prom
+kill "$storm"
+wait_until status_is '.state == "recording" and .budget_exceeded > 0'
+incident "after$$" sleep 1
+
+ctl pause >/dev/null
+before=$(ctl status --json | jq .events)
+incident "unseen$$" storm 20 >/dev/null
+status_is ".events == $before and .attached == [] and all(.triggers[]; .blind)" ||
+    fail "it recorded while paused"
+links=$(find "/proc/$recorder/fd" -lname '*bpf_link*' | wc -l)
+expect_equal "$links" 0 "probes attached while paused"
+ctl resume >/dev/null
+snapshot=$(ctl snapshot)
+stop
+
+whole "$snapshot"
+nanotrail report "$snapshot" --comm "after$$" --json >after.json 2>/dev/null
+expect_json after.json 'any(.rows[]; .name == "clock_nanosleep" and .count == 1)'
+nanotrail report "$snapshot" --comm "storm$$" --json >storm.json 2>warnings
+expect_match warnings 'syscall'
+nanotrail info "$snapshot" >info.txt 2>&1
+expect_match info.txt 'overhead'
+
+expect_status 2 nanotrail record --flight 8M --ring-dir rings -o out.d -e sched --trigger oom
+expect_match err "needs the events of memory"
+expect_equal "$(ls rings)" "" "the rings left"

@@ -1,0 +1,45 @@
+#!/bin/bash
+# Under load, three different stalls of 200 ms give three snapshots, each with the right cause.
+source "$(dirname "$0")/../lib.sh"
+source "$NT_SOURCE/tests/support/flight.sh"
+need redis-server redis-benchmark redis-cli
+
+port=$(free_port)
+redis-server --bind 127.0.0.1 --port "$port" --save '' --enable-debug-command local >redis.log &
+server=$!
+wait_until listening "$port"
+redis-benchmark -p "$port" -t set -c 10 -l -q >/dev/null &
+load=$!
+start --flight 64M --ring-dir rings -o out.d --trigger "request:$port>100ms" --before 200ms \
+    --after 100ms
+
+sleep 0.3
+redis-cli -p "$port" debug sleep 0.2 >/dev/null
+sleep "${NT_APART:-1}"
+kill -STOP "$server"
+sleep 0.2
+kill -CONT "$server"
+sleep "${NT_APART:-1}"
+redis-cli -p "$port" eval "
+    local function now() local t = redis.call('time'); return t[1] * 1e6 + t[2] end
+    local start = now()
+    for i = 1, 2000 do
+        for j = 1, 1e5 do end
+        if now() - start > 2e5 then break end
+    end" 0 >/dev/null
+sleep 0.3
+kill "$load"
+stop
+
+snapshots=(out.d/*.ntr)
+expect_equal "${#snapshots[@]}" 3 "the number of snapshots ($(<log))"
+kinds=(timer stopped user)
+for i in 0 1 2; do
+    nanotrail why "${snapshots[i]}" --json >why.json 2>/dev/null
+    expect_json why.json --arg kind "${kinds[i]}" '.duration_ns > 190e6 and
+        (.causes[0] | .kind == $kind and .comm == "redis-server")'
+    # The first victim is the culprit's own request, or else one that queued behind it.
+    [[ $i == 1 ]] || expect_json why.json '(.causes[0].serving.comm // "redis-cli") == "redis-cli"'
+    expect_match "${snapshots[i]%.ntr}.txt" "%  redis-server"
+    head -n 6 "${snapshots[i]%.ntr}.txt"
+done

@@ -1,0 +1,30 @@
+#!/bin/bash
+# Pieces read alone, lose nothing between them, and stay within their limit.
+source "$(dirname "$0")/../lib.sh"
+source "$NT_SOURCE/tests/support/flight.sh"
+
+calls() {
+    nanotrail report "$@" --comm "paced$$" --json 2>/dev/null |
+        jq '[.rows[] | select(.name == "getppid").count] | add // 0'
+}
+
+nanotrail record -q --rotate-time 200ms --ring-dir rings -o timed --profile-every 1h \
+    --profile-of "paced$$" -- incident "paced$$" paced 900 20000
+expect_between "$(files 'timed/trace-*.ntr')" 3 8 "the number of pieces"
+whole timed/*.ntr
+total=$(jq '.rows[] | select(.name == "getppid").count' timed/profile-*.json)
+expect_between "$total" 10000 18000 "calls made"
+expect_equal "$(calls timed)" "$total" "calls in the folder"
+expect_equal "$(calls timed/*.ntr)" "$total" "calls in the listed pieces"
+sum=0
+for piece in timed/*.ntr; do
+    sum=$((sum + $(calls "$piece")))
+done
+expect_equal "$sum" "$total" "calls in the pieces, one by one"
+
+start --rotate-size 256K --keep 1M --ring-dir rings -o sized
+incident paced paced 600000 200000 &
+wait_until status_is '.pieces.begun > 5'
+stop
+whole sized/*.ntr
+expect_between "$(cat sized/* | wc -c)" 300000 $((1 << 20)) "the folder's size"
