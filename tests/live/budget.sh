@@ -30,8 +30,9 @@ stop
 whole "$snapshot"
 nanotrail report "$snapshot" --comm "after$$" --json >after.json 2>/dev/null
 expect_json after.json 'any(.rows[]; .name == "clock_nanosleep" and .count == 1)'
-nanotrail report "$snapshot" --comm "storm$$" --json >storm.json 2>warnings
-expect_match warnings 'syscall'
+nanotrail report "$snapshot" --comm "storm$$" --json >storm.json 2>/dev/null
+expect_json storm.json 'any(.missing_groups[]; . == "syscall") and
+    any(.rows[]; .name == "user_or_syscall" and .self_ns > 0)'
 nanotrail info "$snapshot" >info.txt 2>&1
 expect_match info.txt 'overhead'
 
