@@ -102,12 +102,6 @@ bool nt_record_to_file(const char *path, const struct nt_recorder_options *optio
 bool nt_recorder_add_source(struct nt_recorder *recorder, const struct nt_source *source,
                             struct nt_error *error);
 
-/* Shows every batch of events, state events too, just before the model gets it. There is one tap.
- */
-typedef void nt_recorder_tapper(void *context, const struct nt_event *events, size_t count);
-bool nt_recorder_tap(struct nt_recorder *recorder, nt_recorder_tapper *tap, void *context,
-                     struct nt_error *error);
-
 /*
  * Calls back while `fd` has any of `events` (EPOLLIN, EPOLLOUT), an error or a hang-up. Watching it
  * again replaces the watch. Unwatch before closing; a callback may watch and unwatch.
@@ -121,9 +115,9 @@ bool nt_recorder_every(struct nt_recorder *recorder, uint64_t period_ns,
                        nt_recorder_callback *callback, void *context, struct nt_error *error);
 
 /* Shows `tap` every batch of events just before the model gets it. There is one tap. */
-bool nt_recorder_tap(struct nt_recorder *recorder,
-                     void (*tap)(void *context, const struct nt_event *events, size_t count),
-                     void *context, struct nt_error *error);
+typedef void nt_recorder_tapper(void *context, const struct nt_event *events, size_t count);
+bool nt_recorder_tap(struct nt_recorder *recorder, nt_recorder_tapper *tap, void *context,
+                     struct nt_error *error);
 
 /* The period of the timer tick, as the model was given it. */
 uint64_t nt_recorder_tick_ns(const struct nt_recorder *recorder);
@@ -146,9 +140,6 @@ uint64_t nt_recorder_watermark_ns(const struct nt_recorder *recorder);
 
 /* The present, on the trace's clock. */
 uint64_t nt_recorder_now_ns(const struct nt_recorder *recorder);
-
-/* The period of the timer tick. */
-uint64_t nt_recorder_tick_ns(const struct nt_recorder *recorder);
 
 /* 0 without a command. Until the start it is a fork of this process, waiting to exec. */
 uint32_t nt_recorder_command_pid(const struct nt_recorder *recorder);

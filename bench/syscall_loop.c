@@ -1,0 +1,80 @@
+/*
+ * syscall_loop plain|empty CALLS [STEPS]: prints the ns that a getppid takes, as the median over runs of a
+ * thousand, so that a preemption does not count. `empty` first attaches a BPF program that only
+ * returns to each of the two syscall tracepoints: the least that a tracer can cost on a stock kernel.
+ * With STEPS, each call is followed by so many steps of arithmetic, which count in its time.
+ */
+#include "base/clock.h"
+#include "base/macros.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define RUN_CALLS 1000
+
+static void attach_empty(const char *tracepoint)
+{
+    const struct bpf_insn code[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
+                                    {.code = BPF_JMP | BPF_EXIT}};
+    LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = BPF_TRACE_RAW_TP,
+                .attach_btf_id = libbpf_find_vmlinux_btf_id(tracepoint, BPF_TRACE_RAW_TP));
+    int program = bpf_prog_load(BPF_PROG_TYPE_TRACING, "empty", "Dual MIT/GPL", code, 2, &options);
+    if (program < 0 || bpf_raw_tracepoint_open(NULL, program) < 0) {
+        perror(tracepoint);
+        exit(1);
+    }
+}
+
+static int compare(const void *a, const void *b)
+{
+    return NT_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+/* A chain of dependent multiplications, which takes the same time whatever is in the caches. */
+static void work(uint64_t steps)
+{
+    uint64_t value = 3;
+    for (uint64_t i = 0; i < steps; i++) {
+        value *= value;
+        __asm__ volatile("" : "+r"(value));
+    }
+}
+
+static double median_call_ns(size_t runs, uint64_t steps)
+{
+    uint64_t *times = calloc(runs, sizeof *times);
+    if (!times)
+        exit(1);
+    for (size_t run = 0; run < runs; run++) {
+        uint64_t start_ns = nt_monotonic_ns();
+        for (int call = 0; call < RUN_CALLS; call++) {
+            syscall(SYS_getppid);
+            work(steps);
+        }
+        times[run] = nt_monotonic_ns() - start_ns;
+    }
+    qsort(times, runs, sizeof *times, compare);
+    double median_ns = (double)times[runs / 2] / RUN_CALLS;
+    free(times);
+    return median_ns;
+}
+
+int main(int argc, char **argv)
+{
+    size_t runs = argc >= 3 ? strtoull(argv[2], NULL, 10) / RUN_CALLS : 0;
+    if (runs == 0 || (strcmp(argv[1], "plain") != 0 && strcmp(argv[1], "empty") != 0)) {
+        fputs("usage: syscall_loop plain|empty CALLS [STEPS]\n", stderr);
+        return 2;
+    }
+    if (strcmp(argv[1], "empty") == 0) {
+        attach_empty("sys_enter");
+        attach_empty("sys_exit");
+    }
+    printf("%.2f\n", median_call_ns(runs, argc > 3 ? strtoull(argv[3], NULL, 10) : 0));
+    return 0;
+}
