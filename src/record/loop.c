@@ -11,8 +11,8 @@
 
 static const int signals[NT_LOOP_SIGNALS] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGXFSZ};
 
-/* A handler can reach nothing else. Negative if the signal came from a terminal. */
-static atomic_int caught_signal;
+/* A handler can reach nothing else. */
+static atomic_uint caught_signals;
 
 bool nt_loop_open(struct nt_loop *loop, struct nt_error *error)
 {
@@ -84,12 +84,12 @@ bool nt_loop_run_periodic(struct nt_loop *loop, uint64_t now_ns, struct nt_error
 static void catch_signal(int number, siginfo_t *info, void *context)
 {
     (void)context;
-    caught_signal = info->si_code == SI_KERNEL ? -number : number;
+    caught_signals |= 1U << (info->si_code == SI_KERNEL && number == SIGINT ? 0 : number);
 }
 
 void nt_loop_handle_signals(struct nt_loop *loop)
 {
-    caught_signal = 0;
+    caught_signals = 0;
     loop->handles_signals = true;
     for (size_t i = 0; i < NT_LOOP_SIGNALS; i++) {
         struct sigaction action = {.sa_sigaction = catch_signal,
@@ -102,9 +102,7 @@ void nt_loop_handle_signals(struct nt_loop *loop)
     }
 }
 
-int nt_loop_take_signal(struct nt_loop *loop, bool *from_terminal)
+unsigned nt_loop_take_signals(struct nt_loop *loop)
 {
-    int number = loop->handles_signals ? atomic_exchange(&caught_signal, 0) : 0;
-    *from_terminal = number < 0;
-    return abs(number);
+    return loop->handles_signals ? atomic_exchange(&caught_signals, 0) : 0;
 }

@@ -40,7 +40,10 @@ bool nt_loop_run_periodic(struct nt_loop *loop, uint64_t now_ns, struct nt_error
 /* Catches SIGINT, SIGTERM and SIGHUP, and makes failed writes errors instead of signals. */
 void nt_loop_handle_signals(struct nt_loop *loop);
 
-/* The signal caught since the last call, or 0. A terminal sends its own to the command too. */
-int nt_loop_take_signal(struct nt_loop *loop, bool *from_terminal);
+/*
+ * The signals caught since the last call, each as the bit of its number. Ctrl-C, which
+ * the terminal sends to the command too, is bit 0.
+ */
+unsigned nt_loop_take_signals(struct nt_loop *loop);
 
 #endif

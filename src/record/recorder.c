@@ -130,13 +130,11 @@ bool nt_recorder_start(struct nt_recorder *recorder, struct nt_error *error)
 
 static void heed_signal(struct nt_recorder *recorder)
 {
-    bool from_terminal = false;
-    int number = nt_loop_take_signal(&recorder->loop, &from_terminal);
-    if (!number)
-        return;
-    recorder->stopping = recorder->interrupted = true;
-    if (!from_terminal)
-        nt_command_signal(&recorder->command, number);
+    unsigned signals = nt_loop_take_signals(&recorder->loop);
+    if (signals)
+        recorder->stopping = recorder->interrupted = true;
+    for (signals &= ~1U; signals; signals &= signals - 1)
+        nt_command_signal(&recorder->command, __builtin_ctz(signals));
 }
 
 /* Small rings are drained more often, as long as that helps. */

@@ -38,11 +38,10 @@ expect_match events ' tracepoint name=sys_exit'
 # A signal reaches the command, and the file is finished.
 nanotrail record -e -syscall -- bash -c 'touch started; exec sleep 60' 2>err &
 wait_until test -e started
-kill -INT $!
 kill -TERM $!
 status=0
 wait $! || status=$?
-expect_between "$status" 130 143 "the status after a signal"
+expect_equal "$status" 143 "the status after a signal"
 nanotrail check >/dev/null
 cmp nanotrail.ntr.old first.ntr
 

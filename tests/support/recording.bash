@@ -13,7 +13,7 @@ start_recorder() {
 }
 
 stop_recorder() {
-    kill -TERM "$recorder"
+    kill -INT "$recorder"
     wait "$recorder" || fail "the recorder exited with $?: $(<recorder.log)"
 }
 

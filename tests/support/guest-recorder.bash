@@ -1,0 +1,118 @@
+#!/bin/bash
+# Runs in a guest, for tests/guest/recorder.sh: what would disturb a real machine.
+source "$(dirname "$0")/../lib.sh"
+source "$NT_SOURCE/tests/support/recording.bash"
+[[ -n ${NT_GUEST:-} ]] || skip "this changes the machine, so it runs only in a guest"
+
+reused_ids() {
+    # shellcheck disable=SC2016
+    nanotrail record -q -- bash -c '
+        for calls in 1 10 100; do
+            echo 4999 >/proc/sys/kernel/ns_last_pid
+            "$crossings" count32 $calls
+        done'
+    nanotrail report --by thread --tid 5000 --json >report.json
+    expect_equal "$(jq -c '[.rows[] | select(.name == "getpgrp").count] | sort' report.json)" \
+        '[1,10,100]' "calls of three threads with one id"
+}
+
+pid_namespace() {
+    "$crossings" storm 60000 >/dev/null &
+    local outsider=$!
+    # shellcheck disable=SC2016
+    unshare --pid --fork --mount-proc nanotrail record -q -e -syscall -o quiet.ntr -- sleep 0.5
+    kill $outsider
+    nanotrail dump quiet.ntr >dump.txt
+    expect_match dump.txt "^info recorder_pid 1$"
+    expect_match dump.txt " thread tid=1 pid=1 name=nanotrail"
+    expect_match dump.txt " thread tid=1000[0-9]{4} pid=$((10000000 + outsider)) name=crossings"
+    unshare --pid --fork --mount-proc bash "$NT_SOURCE/tests/live/record-counts.sh"
+}
+
+time_namespace() {
+    unshare --time --monotonic 86400 --fork nanotrail record -q -- "$crossings" count 10
+    expect_equal "$(syscall_count getppid --pid "$(command_pid)")" 100 "calls in a time namespace"
+    nanotrail info --json >info.json
+    expect_json info.json '.duration_ns < 60e9'
+}
+
+hotplug() {
+    local switch=/sys/devices/system/cpu/cpu1/online
+    echo 0 >$switch
+    nanotrail record -q -- taskset -c 2 "$crossings" count 10
+    expect_equal "$(syscall_count getppid --pid "$(command_pid)" --cpu 2)" 100 "calls on CPU 2"
+    nanotrail info --json >info.json
+    expect_json info.json '.cpus == 2'
+
+    nanotrail record -q -- bash -c "
+        echo 1 >$switch
+        taskset -c 1 $crossings count 10
+        echo 0 >$switch
+        sleep 2.5
+        echo 1 >$switch
+        taskset -c 1 $crossings count 20"
+    nanotrail check
+    expect_equal "$(syscall_count getppid --cpu 1 --comm count-1)" 30 "calls on the CPU that came back"
+    expect_equal "$(nanotrail dump | sed -n 's/^[0-9]* 1 cpu online=\(.\).*/\1/p' | xargs)" "1 0 1" \
+        "the states of CPU 1"
+}
+
+disk() {
+    nanotrail record -q -- dd if=/dev/zero of=/data/file bs=4096 count=20 oflag=direct conv=fsync
+    own_events >events
+    expect_between "$(grep -c 'block_issue.*device=vdb operation=write bytes=4096$' events)" 20 25 \
+        "direct writes"
+    nanotrail dump >dump.txt
+    expect_match dump.txt 'block_issue.*device=vdb operation=flush'
+    local issued
+    issued=$(grep -c ' block_issue ' dump.txt)
+    expect_between "$(grep -c ' block_complete ' dump.txt)" $((issued - 2)) "$issued" "completions"
+    expect_match events ' switch .*state=io'
+    expect_match dump.txt ' work_begin .*function=[a-z]'
+    expect_match dump.txt ' timer_enter function=tick_'
+    expect_no_match dump.txt 'ffff[0-9a-f]{12}'
+}
+
+memory() {
+    local group=/sys/fs/cgroup/small
+    echo '+memory +cpu +io' >/sys/fs/cgroup/cgroup.subtree_control
+    mkdir $group
+    echo 24M >$group/memory.max
+    echo '20000 100000' >$group/cpu.max
+    echo 2000000 >/proc/sys/vm/dirty_bytes
+    nanotrail record -q -e -fault -- bash -c "
+        echo \$\$ >$group/cgroup.procs
+        dd if=/dev/zero of=/data/large bs=1M count=40
+        $crossings faults 20000" 2>/dev/null && fail "nothing was killed for lack of memory"
+    own_events >events
+    expect_match events ' reclaim_begin cgroup=1'
+    expect_match events ' reclaim_end pages='
+    expect_match events ' dirty_throttle pause_ns=[0-9]{7,9}$'
+    expect_match events " oom_kill tid=$(command_pid)$"
+    expect_match events ' switch .*state=throttled'
+    nanotrail dump >dump.txt
+    expect_match dump.txt " thread_info tid=$(command_pid) .*cgroup=/small$"
+}
+
+two_recorders() {
+    start_recorder -o outer.ntr
+    nanotrail record -q -o inner.ntr -- "$crossings" count 50
+    stop_recorder
+    local pid
+    pid=$(command_pid inner.ntr)
+    expect_equal "$(syscall_count getppid --pid "$pid" inner.ntr)" 500 "calls in the inner trace"
+    expect_equal "$(syscall_count getppid --pid "$pid" outer.ntr)" 500 "calls in the outer trace"
+}
+
+nanotrail doctor --json >doctor.json
+expect_json doctor.json 'all(.features[]; .status == "ok")'
+(($# > 0)) || set -- counts sockets command losses refusals \
+    reused_ids pid_namespace time_namespace hotplug disk memory two_recorders
+for case; do
+    if declare -F "$case" >/dev/null; then
+        "$case"
+    else
+        bash "$NT_SOURCE/tests/live/record-$case.sh"
+    fi
+    echo "passed: $case"
+done
