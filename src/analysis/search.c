@@ -92,7 +92,7 @@ static void describe(struct nt_hit *hit, const char *kind, const char *name, uin
 {
     hit->kind = kind;
     hit->track = track;
-    snprintf(hit->name, sizeof hit->name, "%s", name);
+    snprintf(hit->name, sizeof hit->name, "%.*s", NT_SEARCH_NAME_SIZE - 1, name);
 }
 
 static void on_call(void *context, const struct nt_call *call)

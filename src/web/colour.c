@@ -13,8 +13,9 @@
 
 static const char *const kernel[] = {KERNEL, "#f5c35a", "#e8923a", "#f7d488", "#dcae4f", "#f4ae6b"};
 static const char *const interrupt[] = {INTERRUPT, "#e5a3c9", "#c88bc9", "#e08fae"};
-static const char *const distinct[] = {"#8fb4e3", "#ee9a7c", "#e6d587", "#f7b3c2", "#9fdcf5",
-                                       "#6fc7ac", "#bfce5e", "#bba9e0", "#d1b48f", "#a9d3c4"};
+static const char *const distinct[] = {"#aec3f0", "#f6bca6", "#e4dd94", "#f9c6d6",
+                                       "#a9e0f0", "#c2e09c", "#cfbbee", "#d9c1a0",
+                                       "#a9d8c9", "#c3c8e0", "#f3d0a0"};
 
 static const struct {
     const char *kind;

@@ -10,7 +10,7 @@
 #include <stdatomic.h>
 
 #define NT_VIEW_PATH_STEPS 5000
-#define NT_VIEW_SLOWEST 20
+#define NT_VIEW_SLOWEST 12
 
 struct nt_site {
     struct nt_subject subject;

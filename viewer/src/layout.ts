@@ -7,7 +7,10 @@ export const PATH_TRACK = "w0";
 export const BAND_TRACK = "b0";
 export const ROW_PADDING = 3;
 
+/** A group starts open if it is this small, and has this share of the busiest one's time. */
 const OPEN_GROUP_SIZE = 8;
+const OPEN_GROUP_SHARE = 0.1;
+const LIFTED_SHARE = 0.01;
 const LIFTED_THREADS = 8;
 const MANY_CPUS = 16;
 const HEIGHTS: Record<string, number> = {
@@ -68,6 +71,7 @@ function matches(row: Row, filter: string): boolean {
 function listRows(rows: Row[], state: State, skipped: Set<string>): Entry[] {
   const filter = state.filter.trim();
   const entries: Entry[] = [];
+  const busiest = rows.find(({ busy }) => busy > 0)?.busy ?? 0;
   for (let i = 0, row = rows[0]; row; row = rows[i]) {
     const first = ++i;
     while (rows[i]?.nested) i++;
@@ -75,7 +79,9 @@ function listRows(rows: Row[], state: State, skipped: Set<string>): Entry[] {
     const whole = filter === "" || matches(row, filter);
     const inside = rows.slice(first, i).filter((member) => whole || matches(member, filter));
     if (!whole && inside.length === 0) continue;
-    const startsOpen = !whole || (members <= OPEN_GROUP_SIZE && row.pid !== 0 && row.busy > 0);
+    const startsOpen =
+      !whole ||
+      (members <= OPEN_GROUP_SIZE && row.pid !== 0 && row.busy > busiest * OPEN_GROUP_SHARE);
     const open = members > 0 ? startsOpen !== state.toggled.includes(row.name) : undefined;
     if (!skipped.has(row.name)) entries.push({ row, indented: false, open, members });
     for (const member of open ? inside : [])
@@ -92,7 +98,10 @@ function threadsOnPath(rows: Row[], why: Why): Row[] {
   const alive = (row: Row): boolean =>
     (row.born ?? 0) <= why.end && (row.died ?? Infinity) >= why.start;
   return [...times]
-    .filter(([, ns]) => ns >= longest)
+    .filter(
+      ([tid, ns]) =>
+        tid === why.tid || ns >= Math.max(longest, (why.end - why.start) * LIFTED_SHARE),
+    )
     .slice(0, LIFTED_THREADS)
     .flatMap(([tid]) => rows.find((row) => row.tracks[0] === `t${tid}` && alive(row)) ?? []);
 }

@@ -44,7 +44,8 @@ function pathTrack(why: Why, bounds: Range): Track {
   const items = why.path.map(({ start, ns, tid, kind, name, comm, colour }) => {
     const share = HATCHED_KINDS.has(kind) ? Share.unknown : (shares[kind] ?? Share.kernel);
     const what = name === "" || name === kind ? kind : `${kind} ${name}`;
-    const label = { kind, colour, share, name: comm ? `${comm}: ${what}` : what };
+    const whose = kind === "runqueue" ? `runqueue behind ${comm ?? ""}` : `${comm ?? ""}: ${what}`;
+    const label = { kind, colour, share, name: comm ? whose : what };
     return { start, end: start + ns, tid, value: 0, label };
   });
   return trackOf(PATH_TRACK, bounds, items);

@@ -13,6 +13,7 @@ import type { Box, Painter } from "./painter";
 export const NARROWEST = 3;
 const MAX_PACKED = 300;
 const LANE_HEIGHT = 15;
+const CALL_BAR = 2;
 
 export interface Brush {
   painter: Painter;
@@ -64,8 +65,14 @@ function drawSpan(brush: Brush, kind: string, item: Item): void {
     caption(painter, box, theme.faint, `waits: ${label.name}`, length);
   } else if (kind === "s") {
     // A call goes on while its thread sleeps, so it must not look like time on a CPU.
-    painter.rect(box, label.colour, 0.22);
-    caption(painter, box, theme.faint, label.name, length);
+    painter.rect({ ...box, height: CALL_BAR }, label.colour);
+    caption(
+      painter,
+      { ...box, y: box.y + CALL_BAR, height: box.height - CALL_BAR },
+      theme.faint,
+      label.name,
+      length,
+    );
   } else {
     painter.rect(box, label.colour);
     if (kind === "o") caption(painter, box, INK, label.name, String(item.tid));
@@ -119,9 +126,8 @@ function drawSpans(brush: Brush, track: Track): void {
   if (kind === "o" || kind === "r") {
     if (!mix.empty) drawLeaders(brush, track, narrow, mix);
   } else if (!mix.empty) {
-    const pale = (colour: string): string => blend(colour, painter.theme.page, 0.22);
-    const colours = kind === "s" ? brush.colours.map(pale) : brush.colours;
-    painter.stacks(box, mix.normalise(1, 1 / box.height), colours);
+    const room = kind === "s" ? { ...box, height: CALL_BAR } : box;
+    painter.stacks(room, mix.normalise(1, kind === "s" ? 0.2 : 1 / box.height), brush.colours);
   }
   for (const item of wide) drawSpan(brush, kind, item);
 }
@@ -212,6 +218,17 @@ function drawLevels(brush: Brush, track: Track, colour: string): string {
     mix,
     brush.colours.map((_, share) => (share === 0 ? colour : spread)),
   );
+  const tallest = counter
+    ? undefined
+    : itemsIn(track, brush.range).find(({ start, end }) => end - start === top);
+  if (tallest)
+    caption(
+      painter,
+      { ...boxOf(brush, tallest.start, tallest.end), height: LANE_HEIGHT + 2 },
+      INK,
+      duration(top),
+      tallest.label.name,
+    );
   return counter ? `${count(bottom)} to ${count(top)}` : `longest ${duration(top)}`;
 }
 
@@ -257,7 +274,7 @@ export function drawTrack(brush: Brush, track: Track): string {
     case "d":
       return drawRequests(brush, track, "#c9a27e");
     case "n":
-      return drawLevels(brush, track, track.items[0]?.label.colour ?? "#6fc7ac");
+      return drawLevels(brush, track, track.items[0]?.label.colour ?? "#a9d8c9");
     case "m":
     case "g":
       drawMarks(brush, track);

@@ -12,7 +12,7 @@ import type { Scale } from "./mix";
 import { textWidth } from "./painter";
 import type { Box, Painter } from "./painter";
 
-const DIMMING = 0.74;
+const DIMMING = 0.68;
 
 export interface Scene {
   session: Session;
@@ -76,12 +76,19 @@ function drawLane(scene: Scene, brush: Brush, name: string): string {
 function timesOnPath(scene: Scene, placed: Placed, why: Why): Range[] {
   const { name } = placed.row;
   const { view } = scene.scale;
+  // A step in the run queue names who held the CPU. Who waited is the next thread to run.
+  let waiter = why.tid;
   const steps = why.path
-    .filter((step) => step.start < view.to && step.start + step.ns > view.from)
-    .map(({ start, ns, tid, kind }) => ({ from: start, to: start + ns, tid, kind }));
+    .toReversed()
+    .map(({ start, ns, tid, kind }) => {
+      if (kind !== "runqueue") waiter = tid;
+      return { from: start, to: start + ns, tid, kind, waiter };
+    })
+    .filter(({ from, to }) => from < view.to && to > view.from)
+    .reverse();
   switch (name.charAt(0)) {
     case "t":
-      return steps.filter((step) => step.tid === ownerOf(name));
+      return steps.filter((step) => step.tid === ownerOf(name) || step.waiter === ownerOf(name));
     case "p":
       return steps.filter(
         (step) => scene.session.thread(step.tid, step.from)?.pid === placed.row.pid,

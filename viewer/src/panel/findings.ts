@@ -102,7 +102,7 @@ export function findings(session: Session): Child[] {
       warning(`${count(trace.lost, "event")} lost. The time that they cover is hatched.`),
     !trace.complete && warning("The file is unfinished; this is what is intact."),
     ...trace.problems.map(warning),
-    trace.missing && warning(trace.missing),
+
     ...(trace.trigger ? triggerOf(session, trace.trigger) : []),
     ...answered(session.requests, "Looking for slow requests", (requests) =>
       requestsOf(session, requests),
@@ -114,6 +114,7 @@ export function findings(session: Session): Child[] {
       ["host", trace.host],
       ["kernel", trace.kernel],
       ["length", exact(trace.duration)],
+      ["not known", trace.missing],
       ["this file", !session.source.live && `${exact(bounds.from)} to ${exact(bounds.to)}`],
     ),
   ];

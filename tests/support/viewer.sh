@@ -1,0 +1,17 @@
+# shellcheck shell=bash
+# For tests and benchmarks that drive the viewer in Chromium. Source it after tests/lib.sh.
+
+need_viewer() {
+    ! grep -q '^NANOTRAIL_VIEWER:BOOL=OFF' "$NT_BUILD/CMakeCache.txt" ||
+        skip "built with NANOTRAIL_VIEWER=OFF"
+}
+
+need_browser() {
+    need_viewer
+    need node npm "${NT_CHROMIUM:-chromium}"
+    (($(node -p 'parseInt(process.versions.node)') >= 20)) || skip "Playwright needs Node.js 20"
+    # The lock keeps tests that run side by side from installing at once.
+    flock "$NT_SOURCE/viewer/package.json" bash -c \
+        '[[ -d $0/node_modules/playwright-core ]] || npm --prefix "$0" ci --silent --include=dev' \
+        "$NT_SOURCE/viewer"
+}
