@@ -11,3 +11,12 @@ set_target_properties(nanotrail_qemu PROPERTIES PREFIX "" OUTPUT_NAME nanotrail-
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/nanotrail)
 add_dependencies(nanotrail nanotrail_qemu)
 install(TARGETS nanotrail_qemu LIBRARY DESTINATION lib/nanotrail)
+
+if(NANOTRAIL_TESTS)
+    # Static and plain, to run under QEMU and valgrind, and alone in a guest.
+    add_executable(workload_sweep tests/memory/sweep.c)
+    target_compile_options(workload_sweep PRIVATE -fno-sanitize=all -O2)
+    target_link_options(workload_sweep PRIVATE -fno-sanitize=all -static -pthread)
+    set_target_properties(workload_sweep PROPERTIES OUTPUT_NAME sweep
+                          RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/workloads)
+endif()
