@@ -9,7 +9,7 @@ const markup = ["innerHTML", "outerHTML", "insertAdjacentHTML"].map((property) =
 // Tests run in Node, and hand functions to the browser.
 const globals =
   "process console URL URLSearchParams document performance requestAnimationFrame DOMParser " +
-  "getComputedStyle WheelEvent";
+  "fetch WheelEvent";
 
 export default ts.config(
   js.configs.recommended,

@@ -1,0 +1,43 @@
+#!/bin/bash
+# The timeline in Chromium: a trace of 100 M events against one of 1 M, and one of 256 CPUs and
+# 20,000 threads. NT_TRACES names a folder in which the generated traces are kept between runs.
+source "$(dirname "$0")/lib.sh"
+source "$NT_SOURCE/tests/support/viewer.sh"
+need_browser
+
+traces=${NT_TRACES:-.}
+
+# generate NAME EVENTS CPUS THREADS
+generate() {
+    [[ -e $traces/$1.ntr ]] || "$NT_BUILD/bench/generate" "$traces/$1.ntr" "${@:2}" >/dev/null
+}
+generate small 1000000 8 64
+generate large 100000000 8 64
+generate wide 20000000 256 20000
+
+browse() {
+    node "$NT_SOURCE/viewer/tests/bench.js" "$traces/$1.ntr"
+}
+small() { browse small; }
+large() { browse large; }
+rounds 3 small large
+browse wide >wide.samples
+
+# compare LABEL KEY
+compare() {
+    jq ".$2" large.samples >100M.samples
+    jq ".$2" small.samples >1M.samples
+    ratio "$1" 100M 1M
+}
+compare "first picture, s" first_picture
+compare "every thread's row, s" all_rows
+compare "a frame while zooming, mean ms" zoom_mean
+compare "a frame while zooming, 95th percentile" zoom_p95
+compare "a frame while panning, mean ms" pan_mean
+compare "a frame while panning, 95th percentile" pan_p95
+compare "a jump until all is sharp, mean ms" jump_mean
+compare "a jump until all is sharp, longest" jump_most
+compare "server's peak memory, MiB" server_mib
+while read -r key value; do
+    figure "256 CPUs, 20,000 threads: $key" "$value"
+done < <(jq -r 'to_entries[] | "\(.key) \(.value)"' wide.samples)
