@@ -4,20 +4,25 @@
 #include "base/alloc.h"
 #include "format/compress.h"
 #include "format/event_columns.h"
+#include "format/kernel_codec.h"
 #include "format/kinds.h"
 #include "format/metadata.h"
 
 #define MAX_SEGMENT_BLOB_BYTES (1U << 20)
+#define LEAST_KERNEL_CODEC_EVENTS 400U /* with fewer, its codes cost more than they save */
 
 struct nt_segment_encoder {
     struct nt_block_header header;
     struct nt_segment_totals totals;
-    struct nt_column_encoder columns;
+    struct nt_shapes shapes;          /* takes a CPU's events */
+    struct nt_column_encoder columns; /* takes any others */
 };
 
 struct nt_segment_decoder {
     struct nt_block_header header;
     size_t left;
+    bool has_unknown_shapes;
+    struct nt_kernel_decoder *kernel;
     struct nt_column_decoder columns;
 };
 
@@ -63,17 +68,46 @@ struct nt_segment_encoder *nt_segment_encoder_new(enum nt_block_type type, uint3
                                                   uint64_t start_ns)
 {
     struct nt_segment_encoder *encoder = nt_calloc(1, sizeof *encoder);
-    if (encoder)
-        encoder->header = (struct nt_block_header){
-            .type = (uint8_t)type, .stream = stream, .start = start_ns, .end = start_ns};
+    if (!encoder)
+        return NULL;
+    encoder->header = (struct nt_block_header){
+        .type = (uint8_t)type, .stream = stream, .start = start_ns, .end = start_ns};
+    encoder->shapes.last_ns = start_ns;
     return encoder;
+}
+
+struct nt_shapes *nt_segment_encoder_shapes(struct nt_segment_encoder *encoder)
+{
+    const struct nt_block_header *header = &encoder->header;
+    bool of_cpu = header->type == NT_BLOCK_TYPE_EVENTS && header->stream < NT_MAX_CPUS;
+    return of_cpu ? &encoder->shapes : NULL;
 }
 
 void nt_segment_encoder_free(struct nt_segment_encoder *encoder)
 {
-    if (encoder)
-        nt_column_encoder_free(&encoder->columns);
+    if (!encoder)
+        return;
+    nt_shapes_free(&encoder->shapes);
+    nt_column_encoder_free(&encoder->columns);
     free(encoder);
+}
+
+static void count_event(struct nt_segment_totals *totals, const struct nt_event *event,
+                        uint64_t times)
+{
+    totals->counts[event->kind] += times;
+    if (event->kind == NT_EVENT_GAP)
+        totals->lost_events += event->a * times;
+}
+
+static size_t add_shapes(struct nt_shapes *shapes, uint32_t cpu, const struct nt_event *events,
+                         size_t count, size_t limit)
+{
+    size_t taken = 0;
+    while (taken < count && events[taken].cpu == cpu && nt_event_is_valid(&events[taken]) &&
+           events[taken].time_ns >= shapes->last_ns && nt_shapes_add(shapes, &events[taken], limit))
+        taken++;
+    return taken;
 }
 
 size_t nt_segment_encoder_add(struct nt_segment_encoder *encoder, const struct nt_event *events,
@@ -81,6 +115,8 @@ size_t nt_segment_encoder_add(struct nt_segment_encoder *encoder, const struct n
 {
     struct nt_block_header *header = &encoder->header;
     bool checkpoint = header->type == NT_BLOCK_TYPE_CHECKPOINT;
+    if (nt_segment_encoder_shapes(encoder))
+        return add_shapes(&encoder->shapes, header->stream, events, count, limit);
     size_t taken = 0;
     for (; taken < count && header->count < limit; taken++, header->count++) {
         const struct nt_event *event = &events[taken];
@@ -95,28 +131,62 @@ size_t nt_segment_encoder_add(struct nt_segment_encoder *encoder, const struct n
             break;
         nt_column_encoder_add(&encoder->columns, event, event->time_ns - header->end, false);
         header->end = event->time_ns;
-        encoder->totals.counts[event->kind]++;
-        if (event->kind == NT_EVENT_GAP)
-            encoder->totals.lost_events += event->a;
+        count_event(&encoder->totals, event, 1);
     }
     return taken;
 }
 
 struct nt_block_header *nt_segment_encoder_header(struct nt_segment_encoder *encoder)
 {
+    if (nt_segment_encoder_shapes(encoder)) {
+        encoder->header.count = encoder->shapes.count;
+        encoder->header.end = encoder->shapes.last_ns;
+    }
     return &encoder->header;
+}
+
+static void count_shapes(struct nt_segment_encoder *encoder)
+{
+    const struct nt_shapes *shapes = &encoder->shapes;
+    uint16_t uses[NT_MAX_SHAPES];
+    memset(uses, 0, shapes->shapes.count * sizeof *uses);
+    for (size_t i = 0; i < shapes->count; i++)
+        uses[shapes->tokens[i].shape]++;
+    for (size_t i = 0; i < shapes->shapes.count; i++)
+        count_event(&encoder->totals, &shapes->shapes.items[i], uses[i]);
+}
+
+static void turn_shapes_into_columns(struct nt_segment_encoder *encoder)
+{
+    const struct nt_shapes *shapes = &encoder->shapes;
+    size_t long_deltas = 0;
+    for (size_t i = 0; i < shapes->count; i++) {
+        struct nt_token token = shapes->tokens[i];
+        uint64_t delta_ns = token.delta_ns == NT_LONG_DELTA
+                                ? shapes->long_deltas.items[long_deltas++]
+                                : token.delta_ns;
+        nt_column_encoder_add(&encoder->columns, &shapes->shapes.items[token.shape], delta_ns,
+                              false);
+    }
 }
 
 bool nt_segment_encoder_finish(struct nt_segment_encoder *encoder, struct nt_buffer *block,
                                struct nt_block_header *header, struct nt_error *error)
 {
-    *header = encoder->header;
-    header->codec = NT_CODEC_EVENT_COLUMNS;
+    *header = *nt_segment_encoder_header(encoder);
     nt_block_begin(block);
+    count_shapes(encoder);
     if (header->type == NT_BLOCK_TYPE_EVENTS)
         put_totals(block, &encoder->totals);
     nt_block_end_notes(block, header);
-    nt_column_encoder_finish(&encoder->columns, block);
+    if (encoder->shapes.count >= LEAST_KERNEL_CODEC_EVENTS) {
+        header->codec = NT_CODEC_KERNEL;
+        nt_kernel_encode(&encoder->shapes, block);
+    } else {
+        header->codec = NT_CODEC_EVENT_COLUMNS;
+        turn_shapes_into_columns(encoder);
+        nt_column_encoder_finish(&encoder->columns, block);
+    }
     return nt_block_seal(block, header, error);
 }
 
@@ -130,9 +200,40 @@ struct nt_segment_decoder *nt_segment_decoder_new(struct nt_error *error)
 
 void nt_segment_decoder_free(struct nt_segment_decoder *decoder)
 {
-    if (decoder)
-        nt_column_decoder_free(&decoder->columns);
+    if (!decoder)
+        return;
+    nt_kernel_decoder_free(decoder->kernel);
+    nt_column_decoder_free(&decoder->columns);
     free(decoder);
+}
+
+/* Turns stored kinds into plain ones, and notes unknown ones. False if an event is not valid. */
+static bool settle_kinds(const struct nt_block_header *header, struct nt_event *events, size_t count,
+                         bool *has_unknown)
+{
+    *has_unknown = false;
+    for (struct nt_event *event = events; event < events + count; event++) {
+        bool has_blob = event->kind & NT_STORED_BLOB;
+        event->kind %= NT_STORED_KINDS;
+        if (event->kind >= NT_EVENT_KIND_COUNT)
+            *has_unknown = true;
+        else if (has_blob != nt_kinds[event->kind].has_blob || !nt_event_is_valid(event) ||
+                 (header->type == NT_BLOCK_TYPE_EVENTS && nt_event_stream(event) != header->stream))
+            return false;
+    }
+    return true;
+}
+
+static bool start_kernel(struct nt_segment_decoder *decoder, const void *payload,
+                         struct nt_error *error)
+{
+    size_t count = 0;
+    if (!decoder->kernel && !(decoder->kernel = nt_kernel_decoder_new()))
+        return nt_fail_memory(error);
+    struct nt_event *shapes =
+        nt_kernel_decoder_start(decoder->kernel, &decoder->header, payload, &count, error);
+    return shapes && (settle_kinds(&decoder->header, shapes, count, &decoder->has_unknown_shapes) ||
+                      nt_fail_malformed(error));
 }
 
 bool nt_segment_decoder_start(struct nt_segment_decoder *decoder,
@@ -144,45 +245,42 @@ bool nt_segment_decoder_start(struct nt_segment_decoder *decoder,
     decoder->left = 0;
     if (header->count > (checkpoint ? NT_MAX_CHECKPOINT_EVENTS : NT_MAX_SEGMENT_EVENTS))
         return nt_fail_malformed(error);
-    if (header->codec != NT_CODEC_EVENT_COLUMNS)
+    bool kernel = header->codec == NT_CODEC_KERNEL && !checkpoint;
+    if (!kernel && header->codec != NT_CODEC_EVENT_COLUMNS)
         return nt_fail_codec(header, error);
-    if (!nt_column_decoder_start(&decoder->columns, header, payload, error))
+    if (kernel ? !start_kernel(decoder, payload, error)
+               : !nt_column_decoder_start(&decoder->columns, header, payload, error))
         return false;
     decoder->left = header->count;
     return true;
 }
 
-/* Turns stored kinds into plain ones, and closes up over unknown ones. */
-static bool keep_known(const struct nt_block_header *header, struct nt_event *events, size_t *count)
+static size_t drop_unknown(struct nt_event *events, size_t count)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < *count; i++) {
-        struct nt_event event = events[i];
-        bool has_blob = event.kind & NT_STORED_BLOB;
-        event.kind %= NT_STORED_KINDS;
-        if (event.kind >= NT_EVENT_KIND_COUNT)
-            continue;
-        if (has_blob != nt_kinds[event.kind].has_blob || !nt_event_is_valid(&event) ||
-            (header->type == NT_BLOCK_TYPE_EVENTS && nt_event_stream(&event) != header->stream))
-            return false;
-        events[kept++] = event;
+    for (size_t i = 0; i < count; i++) {
+        if (events[i].kind < NT_EVENT_KIND_COUNT)
+            events[kept++] = events[i];
     }
-    *count = kept;
-    return true;
+    return kept;
 }
 
 bool nt_segment_decoder_next(struct nt_segment_decoder *decoder, struct nt_event *events,
                              size_t capacity, size_t *count, struct nt_error *error)
 {
     for (*count = 0; *count == 0 && decoder->left;) {
-        *count = NT_MIN(capacity, decoder->left);
-        decoder->left -= *count;
-        if (!nt_column_decoder_read(&decoder->columns, events, *count) ||
-            events[*count - 1].time_ns > decoder->header.end ||
-            !keep_known(&decoder->header, events, count)) {
-            *count = decoder->left = 0;
+        size_t taken = NT_MIN(capacity, decoder->left);
+        bool has_unknown = decoder->has_unknown_shapes;
+        bool sound = decoder->header.codec == NT_CODEC_KERNEL
+                         ? nt_kernel_decoder_read(decoder->kernel, events, taken)
+                         : nt_column_decoder_read(&decoder->columns, events, taken) &&
+                               settle_kinds(&decoder->header, events, taken, &has_unknown);
+        if (!sound || events[taken - 1].time_ns > decoder->header.end) {
+            decoder->left = 0;
             return nt_fail_malformed(error);
         }
+        decoder->left -= taken;
+        *count = has_unknown ? drop_unknown(events, taken) : taken;
     }
     return true;
 }

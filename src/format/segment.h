@@ -25,6 +25,7 @@ uint32_t nt_event_stream(const struct nt_event *event);
 
 /* Builds one block. Adding is the cheap part; finishing may be left to another thread. */
 struct nt_segment_encoder;
+struct nt_shapes;
 
 /* `type` is that of events or of a checkpoint. Returns NULL if memory ran out. */
 struct nt_segment_encoder *nt_segment_encoder_new(enum nt_block_type type, uint32_t stream,
@@ -37,6 +38,9 @@ void nt_segment_encoder_free(struct nt_segment_encoder *encoder);
  */
 size_t nt_segment_encoder_add(struct nt_segment_encoder *encoder, const struct nt_event *events,
                               size_t count, size_t limit);
+
+/* For a CPU's stream: the open segment, to which nt_shapes_add_known adds faster. Else NULL. */
+struct nt_shapes *nt_segment_encoder_shapes(struct nt_segment_encoder *encoder);
 
 /* All but the codec and the sizes. The caller sets `sequence` and `first_entry` here. */
 struct nt_block_header *nt_segment_encoder_header(struct nt_segment_encoder *encoder);

@@ -121,6 +121,7 @@ static bool keep_event(struct nt_assembler *assembler, struct nt_segment_encoder
     if (!*encoder)
         *encoder =
             nt_segment_encoder_new(NT_BLOCK_TYPE_EVENTS, nt_event_stream(&event), event.time_ns);
+    /* A part of a segment always fits a segment that has the highest limit. */
     return *encoder && nt_segment_encoder_add(*encoder, &event, 1, NT_MAX_SEGMENT_EVENTS);
 }
 

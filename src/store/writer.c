@@ -6,6 +6,7 @@
 #include "format/kinds.h"
 #include "format/metadata.h"
 #include "format/segment.h"
+#include "format/shapes.h"
 #include "store/stream.h"
 
 #include <inttypes.h>
@@ -24,6 +25,7 @@ enum {
 
 struct stream {
     struct nt_segment_encoder *encoder; /* NULL between segments */
+    struct nt_shapes *shapes;           /* the encoder's, if this is a CPU's stream */
     uint64_t last_ns;                   /* of the last segment ended */
     uint64_t entries;
     uint32_t segments;
@@ -164,6 +166,7 @@ static bool end_segment(struct nt_writer *writer, struct stream *stream, struct 
     stream->entries += header->count;
     stream->last_ns = header->end;
     stream->encoder = NULL;
+    stream->shapes = NULL;
     writer->latest_ns = NT_MAX(writer->latest_ns, header->end);
     return submit_segment(writer, encoder, error);
 }
@@ -183,8 +186,8 @@ static bool fail_invalid(const struct nt_event *event, struct nt_error *error)
                    event->kind, event->time_ns);
 }
 
-/* The slow path: adds an event that no open segment of a CPU took. */
-static bool add_one(struct nt_writer *writer, const struct nt_event *event, struct nt_error *error)
+/* The slow path: an event with no CPU, with a new shape, or at the edge of a segment. */
+static __attribute__((noinline)) bool add_one(struct nt_writer *writer, const struct nt_event *event, struct nt_error *error)
 {
     if (!nt_event_is_valid(event))
         return fail_invalid(event, error);
@@ -207,8 +210,11 @@ static bool add_one(struct nt_writer *writer, const struct nt_event *event, stru
         writer->segment_events = NT_MIN(NT_MAX(share, LEAST_SEGMENT_EVENTS), NT_MAX_SEGMENT_EVENTS);
     }
     stream->encoder = nt_segment_encoder_new(NT_BLOCK_TYPE_EVENTS, number, event->time_ns);
-    if (stream->encoder && nt_segment_encoder_add(stream->encoder, event, 1, 1))
+    if (stream->encoder &&
+        nt_segment_encoder_add(stream->encoder, event, 1, writer->segment_events)) {
+        stream->shapes = nt_segment_encoder_shapes(stream->encoder);
         return true;
+    }
     nt_segment_encoder_free(stream->encoder);
     stream->encoder = NULL;
     return nt_fail_memory(error);
@@ -217,15 +223,13 @@ static bool add_one(struct nt_writer *writer, const struct nt_event *event, stru
 bool nt_writer_add(struct nt_writer *writer, const struct nt_event *events, size_t count,
                    struct nt_error *error)
 {
-    for (size_t done = 0; done < count;) {
-        size_t slot = (size_t)FIRST_CPU_SLOT + events[done].cpu;
-        size_t taken = 0;
-        if (slot < writer->streams.count && writer->streams.items[slot].encoder)
-            taken = nt_segment_encoder_add(writer->streams.items[slot].encoder, events + done,
-                                           count - done, writer->segment_events);
-        if (taken == 0 && !add_one(writer, &events[done++], error))
+    for (size_t i = 0; i < count; i++) {
+        size_t slot = (size_t)FIRST_CPU_SLOT + events[i].cpu;
+        struct nt_shapes *shapes =
+            slot < writer->streams.count ? writer->streams.items[slot].shapes : NULL;
+        if (NT_UNLIKELY(!shapes || !nt_shapes_add_known(shapes, &events[i])) &&
+            !add_one(writer, &events[i], error))
             return false;
-        done += taken;
     }
     return nt_queue_check(writer->queue, error);
 }

@@ -1,0 +1,323 @@
+/* Decodes a CPU's events with one table look-up each. Only the rare long codes take a search. */
+#include "format/kernel_codec.h"
+
+#include "base/alloc.h"
+#include "format/compress.h"
+#include "format/event_columns.h"
+#include "format/huffman.h"
+
+#define TABLE_BITS 8U
+#define TABLE_SIZE (1U << TABLE_BITS)
+#define MAX_SYMBOLS 65535U
+#define MAX_STEPS_SIZE (4U * MAX_SYMBOLS + 2U * NT_MAX_CLASSES)
+#define MAX_LENGTHS_SIZE (MAX_SYMBOLS * NT_BUCKETS)
+#define PADDING 8U
+
+/* Four bytes, so that a context's table fills few cache lines. */
+struct symbol {
+    uint8_t total_bits; /* of the code and the noise; 0 in a table if the code is longer */
+    uint8_t class;
+    uint8_t bucket;
+    uint8_t length : 6;
+    uint8_t guess : 2;
+};
+
+struct context {
+    uint32_t first_code[NT_MAX_CODE_LENGTH + 1];
+    uint32_t counts[NT_MAX_CODE_LENGTH + 1];
+    uint32_t first_symbol[NT_MAX_CODE_LENGTH + 1];
+};
+
+struct nt_kernel_decoder {
+    struct nt_column_decoder columns; /* holds the shapes' blobs */
+    NT_ARRAY(struct nt_event) shapes;
+    struct nt_classes classes;
+    NT_ARRAY(uint16_t) members; /* shapes, class by class */
+    uint16_t first_member[NT_MAX_CLASSES];
+    NT_ARRAY(struct symbol) tables;
+    NT_ARRAY(struct symbol) symbols; /* of each context, in the order of their codes */
+    NT_ARRAY(struct context) contexts;
+    uint32_t bucket_start[NT_BUCKETS];
+    unsigned precision;
+    struct nt_bytes long_deltas;
+    const uint8_t *bits;
+    size_t bit_count;
+    size_t position;
+    uint64_t time_ns;
+    unsigned context;
+    unsigned previous;
+    unsigned unused;
+};
+
+struct nt_kernel_decoder *nt_kernel_decoder_new(void)
+{
+    return nt_calloc(1, sizeof(struct nt_kernel_decoder));
+}
+
+void nt_kernel_decoder_free(struct nt_kernel_decoder *decoder)
+{
+    if (!decoder)
+        return;
+    nt_column_decoder_free(&decoder->columns);
+    nt_array_free(&decoder->shapes);
+    nt_array_free(&decoder->classes.links);
+    nt_array_free(&decoder->members);
+    nt_array_free(&decoder->tables);
+    nt_array_free(&decoder->symbols);
+    nt_array_free(&decoder->contexts);
+    free(decoder);
+}
+
+static bool take_shapes(struct nt_kernel_decoder *decoder, struct nt_block_header header,
+                        struct nt_bytes *bytes, struct nt_error *error)
+{
+    size_t size = 0;
+    uint64_t count = nt_bytes_varint(bytes);
+    const uint8_t *columns = nt_bytes_blob(bytes, &size);
+    if (bytes->failed || count == 0 || count > NT_MAX_SHAPES)
+        return nt_fail_malformed(error);
+    header.count = (uint32_t)count;
+    header.payload_size = (uint32_t)size;
+    if (!nt_array_reserve(&decoder->shapes, count) || !nt_array_reserve(&decoder->members, count))
+        return nt_fail_memory(error);
+    decoder->shapes.count = count;
+    if (!nt_column_decoder_start(&decoder->columns, &header, columns, error))
+        return false;
+    if (!nt_column_decoder_read(&decoder->columns, decoder->shapes.items, count))
+        return nt_fail_malformed(error);
+    struct nt_classes *classes = &decoder->classes;
+    if (!nt_classes_init(classes, decoder->shapes.items, count))
+        return nt_fail_memory(error);
+    for (size_t i = 1; i < classes->count; i++)
+        decoder->first_member[i] = decoder->first_member[i - 1] + classes->sizes[i - 1];
+    for (size_t i = 0; i < count; i++) {
+        const struct nt_shape_links *links = &classes->links.items[i];
+        decoder->members.items[decoder->first_member[links->class] + links->member] = (uint16_t)i;
+    }
+    return true;
+}
+
+static unsigned noise_of(unsigned bucket, unsigned precision)
+{
+    return NT_MAX(bucket >> precision, 1) - 1;
+}
+
+static unsigned bucket_count(unsigned precision)
+{
+    return (33 - precision) << precision;
+}
+
+/* Lists a context's symbols as they are stored. Returns their number, or SIZE_MAX. */
+static size_t take_symbols(const struct nt_kernel_decoder *decoder, struct nt_bytes *steps,
+                           struct nt_bytes *lengths, struct symbol *symbols, size_t room)
+{
+    size_t count = 0;
+    uint64_t next = 0;
+    uint64_t row = (uint64_t)decoder->classes.count * NT_GUESS_COUNT;
+    for (uint64_t left = nt_bytes_varint(steps); left > 0; left--) {
+        uint64_t skipped = nt_bytes_varint(steps);
+        unsigned first = nt_bytes_u8(steps);
+        unsigned buckets = nt_bytes_u8(steps) + 1U;
+        const uint8_t *stored = nt_bytes_take(lengths, buckets);
+        if (steps->failed || !stored || skipped >= row - next ||
+            first + buckets > bucket_count(decoder->precision))
+            return SIZE_MAX;
+        uint64_t step = next + skipped;
+        next = step + 1;
+        for (unsigned i = 0; i < buckets; i++) {
+            if (stored[i] == 0)
+                continue;
+            if (stored[i] > NT_MAX_CODE_LENGTH || count == room)
+                return SIZE_MAX;
+            symbols[count++] = (struct symbol){
+                (uint8_t)(stored[i] + noise_of(first + i, decoder->precision)),
+                (uint8_t)(step / NT_GUESS_COUNT), (uint8_t)(first + i), stored[i],
+                step % NT_GUESS_COUNT};
+        }
+    }
+    return steps->failed ? SIZE_MAX : count;
+}
+
+static bool add_context(struct nt_kernel_decoder *decoder, size_t number,
+                        const struct symbol *symbols, size_t count)
+{
+    struct context *context = &decoder->contexts.items[number];
+    struct symbol *table = decoder->tables.items + number * TABLE_SIZE;
+    uint32_t placed[NT_MAX_CODE_LENGTH + 1] = {0};
+    *context = (struct context){0};
+    memset(table, 0, TABLE_SIZE * sizeof *table);
+    for (size_t i = 0; i < count; i++)
+        context->counts[symbols[i].length]++;
+    if (!nt_huffman_first_codes(context->counts, context->first_code))
+        return false;
+    for (unsigned length = 1; length <= NT_MAX_CODE_LENGTH; length++) {
+        context->first_symbol[length] = (uint32_t)decoder->symbols.count;
+        decoder->symbols.count += context->counts[length];
+    }
+    for (size_t i = 0; i < count; i++) {
+        unsigned length = symbols[i].length;
+        uint32_t rank = placed[length]++;
+        decoder->symbols.items[context->first_symbol[length] + rank] = symbols[i];
+        if (length > TABLE_BITS)
+            continue;
+        for (uint32_t at = nt_reverse_bits(context->first_code[length] + rank, length);
+             at < TABLE_SIZE; at += 1U << length)
+            table[at] = symbols[i];
+    }
+    return true;
+}
+
+static bool build_tables(struct nt_kernel_decoder *decoder, const struct nt_buffer *stored_steps,
+                         const struct nt_buffer *stored_lengths, struct nt_error *error)
+{
+    struct nt_bytes steps = nt_bytes_over(stored_steps->data, stored_steps->size);
+    struct nt_bytes lengths = nt_bytes_over(stored_lengths->data, stored_lengths->size);
+    size_t contexts = decoder->classes.count;
+    size_t most = NT_MIN(stored_lengths->size, MAX_SYMBOLS);
+    struct symbol *listed = nt_reallocarray(NULL, most, sizeof *listed);
+    bool ok = (listed && nt_array_reserve(&decoder->symbols, most) &&
+               nt_array_reserve(&decoder->contexts, contexts) &&
+               nt_array_reserve(&decoder->tables, contexts * TABLE_SIZE)) ||
+              nt_fail_memory(error);
+    decoder->symbols.count = 0;
+    for (size_t i = 0; ok && i < contexts; i++) {
+        size_t count = take_symbols(decoder, &steps, &lengths, listed, most - decoder->symbols.count);
+        ok = (count != SIZE_MAX && add_context(decoder, i, listed, count)) ||
+             nt_fail_malformed(error);
+    }
+    free(listed);
+    for (unsigned bucket = 0; bucket < bucket_count(decoder->precision); bucket++) {
+        unsigned noise = noise_of(bucket, decoder->precision);
+        decoder->bucket_start[bucket] = (bucket - (noise << decoder->precision)) << noise;
+    }
+    return ok;
+}
+
+static bool take_frame(struct nt_bytes *bytes, size_t limit, struct nt_buffer *plain,
+                       struct nt_error *error)
+{
+    size_t size = 0;
+    const uint8_t *frame = nt_bytes_blob(bytes, &size);
+    return frame ? nt_zstd_expand(plain, frame, size, limit, error) : nt_fail_malformed(error);
+}
+
+static bool take_codes(struct nt_kernel_decoder *decoder, struct nt_bytes *bytes,
+                       struct nt_error *error)
+{
+    struct nt_buffer steps = {0};
+    struct nt_buffer lengths = {0};
+    bool ok = take_frame(bytes, MAX_STEPS_SIZE, &steps, error) &&
+              take_frame(bytes, (size_t)MAX_LENGTHS_SIZE, &lengths, error) &&
+              build_tables(decoder, &steps, &lengths, error);
+    nt_buffer_free(&steps);
+    nt_buffer_free(&lengths);
+    return ok;
+}
+
+struct nt_event *nt_kernel_decoder_start(struct nt_kernel_decoder *decoder,
+                                         const struct nt_block_header *header, const void *payload,
+                                         size_t *shape_count, struct nt_error *error)
+{
+    struct nt_bytes bytes = nt_bytes_over(payload, header->payload_size);
+    size_t size = 0;
+    decoder->precision = nt_bytes_u8(&bytes);
+    if (decoder->precision > NT_MAX_PRECISION) {
+        nt_fail_malformed(error);
+        return NULL;
+    }
+    if (!take_shapes(decoder, *header, &bytes, error))
+        return NULL;
+    const uint8_t *long_deltas = nt_bytes_blob(&bytes, &size);
+    if (!take_codes(decoder, &bytes, error))
+        return NULL;
+    if (nt_bytes_left(&bytes) < PADDING) {
+        nt_fail_malformed(error);
+        return NULL;
+    }
+    decoder->long_deltas = nt_bytes_over(long_deltas, size);
+    decoder->bits = bytes.at;
+    decoder->bit_count = 8 * (nt_bytes_left(&bytes) - PADDING);
+    decoder->time_ns = header->start;
+    decoder->position = decoder->context = decoder->previous = decoder->unused = 0;
+    *shape_count = decoder->shapes.count;
+    return decoder->shapes.items;
+}
+
+/* At least 57 bits. */
+static inline uint64_t peek(const uint8_t *bits, size_t position)
+{
+    uint64_t word = 0;
+    memcpy(&word, bits + position / 8, sizeof word);
+    return word >> position % 8;
+}
+
+/* Its `total_bits` are 0 if no symbol has this code. */
+static struct symbol find_long_code(const struct nt_kernel_decoder *decoder, unsigned number,
+                                    uint64_t word)
+{
+    const struct context *context = &decoder->contexts.items[number];
+    uint32_t code = nt_reverse_bits(word & 0xffff, NT_MAX_CODE_LENGTH);
+    for (unsigned length = TABLE_BITS + 1; length <= NT_MAX_CODE_LENGTH; length++) {
+        uint32_t rank = (code >> (NT_MAX_CODE_LENGTH - length)) - context->first_code[length];
+        if (rank < context->counts[length])
+            return decoder->symbols.items[context->first_symbol[length] + rank];
+    }
+    return (struct symbol){0};
+}
+
+/* Returns a shape that was not guessed, or NT_MAX_SHAPES. */
+static unsigned take_shape(struct nt_kernel_decoder *decoder, struct symbol symbol, size_t *position)
+{
+    if (symbol.guess == NT_GUESS_NEW)
+        return decoder->unused < decoder->shapes.count ? decoder->unused++ : NT_MAX_SHAPES;
+    unsigned width = decoder->classes.member_bits[symbol.class];
+    uint64_t member = peek(decoder->bits, *position) & ((1U << width) - 1);
+    *position += width;
+    if (*position > decoder->bit_count || member >= decoder->classes.sizes[symbol.class])
+        return NT_MAX_SHAPES;
+    return decoder->members.items[decoder->first_member[symbol.class] + member];
+}
+
+bool nt_kernel_decoder_read(struct nt_kernel_decoder *decoder, struct nt_event *events, size_t count)
+{
+    const struct symbol *tables = decoder->tables.items;
+    const struct nt_event *shapes = decoder->shapes.items;
+    struct nt_shape_links *links = decoder->classes.links.items;
+    const uint8_t *bits = decoder->bits;
+    const size_t bit_count = decoder->bit_count;
+    size_t position = decoder->position;
+    uint64_t time_ns = decoder->time_ns;
+    unsigned context = decoder->context;
+    unsigned previous = decoder->previous;
+    for (struct nt_event *event = events; event < events + count; event++) {
+        uint64_t word = peek(bits, position);
+        struct symbol symbol = tables[(size_t)context * TABLE_SIZE + word % TABLE_SIZE];
+        if (NT_UNLIKELY(symbol.total_bits == 0) &&
+            (symbol = find_long_code(decoder, context, word)).total_bits == 0)
+            return false;
+        position += symbol.total_bits;
+        uint64_t delta_ns = decoder->bucket_start[symbol.bucket] +
+                            ((word & ((UINT64_C(1) << symbol.total_bits) - 1)) >> symbol.length);
+        if (NT_UNLIKELY(delta_ns == NT_LONG_DELTA))
+            delta_ns = nt_bytes_varint(&decoder->long_deltas);
+        if (NT_UNLIKELY(position > bit_count || __builtin_add_overflow(time_ns, delta_ns, &time_ns)))
+            return false;
+        context = symbol.class;
+        struct nt_shape_links *last = &links[decoder->classes.last[context]];
+        unsigned in_class = last->next_in_class;
+        unsigned shape = in_class ^ ((in_class ^ links[previous].successor) & (0U - symbol.guess));
+        if (NT_UNLIKELY(symbol.guess > NT_GUESS_SUCCESSOR) &&
+            (shape = take_shape(decoder, symbol, &position)) == NT_MAX_SHAPES)
+            return false;
+        last->next_in_class = links[previous].successor = decoder->classes.last[context] =
+            (uint16_t)shape;
+        previous = shape;
+        *event = shapes[shape];
+        event->time_ns = time_ns;
+    }
+    decoder->position = position;
+    decoder->time_ns = time_ns;
+    decoder->context = context;
+    decoder->previous = previous;
+    return !decoder->long_deltas.failed;
+}
