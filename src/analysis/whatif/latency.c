@@ -299,7 +299,7 @@ uint64_t nt_latency_finish(struct nt_replay *replay, double *recorded_ns, double
     return latency->count;
 }
 
-void nt_latency_free(struct nt_latency_replay *latency)
+void nt_latency_replay_free(struct nt_latency_replay *latency)
 {
     if (!latency)
         return;

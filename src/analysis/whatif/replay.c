@@ -470,5 +470,5 @@ void nt_replay_free(struct nt_replay *replay)
         free_runner(replay->runners.items[i]);
     nt_array_free(&replay->runners);
     nt_array_free(&replay->activities);
-    nt_latency_free(replay->latency);
+    nt_latency_replay_free(replay->latency);
 }

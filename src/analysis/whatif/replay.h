@@ -86,7 +86,7 @@ bool nt_latency_observe(struct nt_replay *replay, const struct nt_request_choice
 
 /* Gives the number of requests, their total latency, and each scenario's. */
 uint64_t nt_latency_finish(struct nt_replay *replay, double *recorded_ns, double *predicted_ns);
-void nt_latency_free(struct nt_latency_replay *latency);
+void nt_latency_replay_free(struct nt_latency_replay *latency);
 
 /* survey.c. Counts the requests, and names what took most time as the result's curves. */
 bool nt_whatif_survey(const struct nt_scan *scan, const struct nt_request_choice *choice,
