@@ -12,6 +12,8 @@
 struct nt_record_session {
     const char *output; /* as given to -o, or NULL */
     bool quiet;
+    uint64_t pid;    /* as given to --pid, or 0 */
+    bool pid_chosen; /* it chooses a profile, and so means something without -F */
     /* `prepare` may change these. A writer that it puts here stays its own, to free in `cleanup` */
     struct nt_recorder_options options;
     /* Set by a `prepare` that takes charge of the output: no file is created, none is suggested */

@@ -39,12 +39,9 @@ static bool prepare(void *state, struct nt_record_session *session, struct nt_er
         return nt_fail(error, NT_ERROR_INVALID, "give only one of -a, --pid and --cgroup");
     if (options->sample_hz > NT_MAX_SAMPLE_HZ)
         return nt_fail(error, NT_ERROR_INVALID, "-F can be at most %u", NT_MAX_SAMPLE_HZ);
-    if (!options->sample_hz && !options->stacks && !options->probe_count) {
-        if (options->pid || options->cgroup)
-            nt_cli_warn("--pid and --cgroup apply only to -F, -g and --probe; the whole machine "
-                        "is recorded, and the readers take --pid");
+    session->pid = options->pid;
+    if (!options->sample_hz && !options->stacks && !options->probe_count)
         return true;
-    }
     if (scopes == 0 && !session->options.command)
         return nt_fail(error, NT_ERROR_INVALID,
                        "-F, -g and --probe look inside programs, so say which: "
@@ -56,6 +53,9 @@ static bool prepare(void *state, struct nt_record_session *session, struct nt_er
 static bool attach(void *state, struct nt_record_session *session, struct nt_error *error)
 {
     struct nt_function_flags *flags = state;
+    if (!flags->functions && ((session->pid && !session->pid_chosen) || flags->options.cgroup))
+        nt_cli_warn("--pid and --cgroup apply only to -F, -g and --probe; the whole machine "
+                    "is recorded, and the readers take --pid");
     return !flags->functions || nt_functions_attach(flags->functions, session->recorder,
                                                     session->options.buffer_size, error);
 }

@@ -254,6 +254,7 @@ static bool prepare(void *context, struct nt_record_session *session, struct nt_
     state->service = nt_service_new(&options, error);
     if (!state->service)
         return false;
+    session->pid_chosen = state->profile && session->pid != 0;
     if (options.lasting) {
         session->custom_output = true;
         session->options.writer = nt_service_writer(state->service);
@@ -263,14 +264,15 @@ static bool prepare(void *context, struct nt_record_session *session, struct nt_
 
 static bool is_chosen(void *context, const struct nt_table_owner *owner)
 {
-    const struct nt_strings *chosen = context;
+    const struct nt_record_service *state = context;
+    const struct nt_strings *chosen = &state->profile_of;
     for (size_t i = 0; i < chosen->count; i++) {
         uint64_t pid = 0;
         if (nt_parse_u64(chosen->items[i], &pid, NULL) ? pid == owner->pid
                                                        : strcmp(chosen->items[i], owner->comm) == 0)
             return true;
     }
-    return chosen->count == 0;
+    return state->session->pid_chosen ? state->session->pid == owner->pid : chosen->count == 0;
 }
 
 static bool render(const struct nt_record_service *state, const struct nt_profile *profile,
@@ -296,7 +298,7 @@ static bool write_profile(void *context, struct nt_error *error)
     if (!text)
         return true;
     struct nt_buffer bytes = {0};
-    struct nt_tables_query query = {.wanted = is_chosen, .context = &state->profile_of};
+    struct nt_tables_query query = {.wanted = is_chosen, .context = state};
     nt_service_profile(state->service, &query, &bytes);
     struct nt_profile *profile = nt_profile_decode(&bytes, error);
     bool ok = profile && render(state, profile, text, error);
