@@ -1,0 +1,47 @@
+#!/bin/bash
+# Boots Debian's kernel on two vCPUs under the plugin, and finds a known pattern in the trace.
+source "$(dirname "$0")/../lib.sh"
+source "$NT_SOURCE/tests/support/memory-guest.sh"
+
+mkdir root
+cp "$NT_BUILD/workloads/sweep" root/
+guest_prepare <<'END'
+busybox taskset 2 /sweep 300 20 1 &
+wait
+echo "sweep had pid $!"
+END
+nanotrail mem record --values stores --keep-ram real.img -- "${guest[@]}" -smp 2 </dev/null >console
+pid=$(sed -n 's/^sweep had pid \([0-9]*\).*/\1/p' console)
+nanotrail check
+
+# The pattern belongs to its process, in user mode on the second vCPU, and to nobody else.
+nanotrail mem stats --json --top 0 --mode user >user.json
+expect_json user.json --argjson pid "$pid" '
+    .hot_pages | map(select(.address | test("^0x20......$")) | [.comm, .pid, .reads, .writes]) |
+    length == 300 and unique == [["sweep", $pid, 64 * 20, 64]]'
+nanotrail mem cache --json --comm sweep >cache.json
+expect_json cache.json '.physical and (.rows | map(.mode) | sort) == ["kernel", "user"]'
+expect_between "$(jq '.rows[] | select(.mode == "user").l1_misses' cache.json)" \
+    $((19200 * 21)) $((19200 * 21 + 2000))
+nanotrail mem stats --json --comm sweep --cpu 1 --window 100k >sweep.json
+expect_json sweep.json '.reads > 19200 * 20'
+
+nanotrail dump --stream console >lines
+expect_match lines "sweep had pid $pid"
+expect_match lines 'Linux version 6\.1'
+nanotrail info --json >info.json
+expect_json info.json '.streams[] | select(.name == "screen").entries >= 2'
+
+nanotrail mem image --json -o rebuilt.img >image.json
+expect_json image.json '.exact and .pages == 65536 and .zero_pages > 0 and .duplicate_pages > 0'
+cmp rebuilt.img real.img
+
+# Between snapshots the stores alone bring the pattern in.
+marks() {
+    nanotrail mem image --at "$1" -o - 2>/dev/null | od -An -v -tx8 -w64 |
+        grep -c '^ 5eed5eed20' || :
+}
+start=$(jq '.windows | map(select(.accesses > 0))[0].start_cycle' sweep.json)
+end=$(jq '.windows | map(select(.accesses > 0))[-1].start_cycle' sweep.json)
+expect_equal "$(marks "$start")" 0 "marks in RAM before the program"
+expect_between "$(marks "$end")" 19200 19201 "marks in RAM after it"
