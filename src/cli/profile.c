@@ -8,16 +8,12 @@
 #define TEXT_PROCESSES 12
 #define TEXT_ROWS_EACH 6
 
-static const struct nt_column row_columns[] = {{"comm", "PROCESS", NT_COLUMN_TEXT},
-                                               {"pid", "PID", NT_COLUMN_NUMBER},
-                                               {"exited", NULL, NT_COLUMN_BOOL},
-                                               {"kind", "KIND", NT_COLUMN_TEXT},
-                                               {"name", "NAME", NT_COLUMN_TEXT},
-                                               {"count", "COUNT", NT_COLUMN_COUNT},
-                                               {"self_ns", "SELF", NT_COLUMN_DURATION},
-                                               {"total_ns", "TOTAL", NT_COLUMN_DURATION},
-                                               {"max_ns", "MAX", NT_COLUMN_DURATION},
-                                               {0}};
+static const struct nt_column row_columns[] = {
+    {"comm", "PROCESS", NT_COLUMN_TEXT},     {"pid", "PID", NT_COLUMN_NUMBER},
+    {"exited", NULL, NT_COLUMN_BOOL},        {"kind", "KIND", NT_COLUMN_TEXT},
+    {"name", "NAME", NT_COLUMN_TEXT},        {"count", "COUNT", NT_COLUMN_COUNT},
+    {"self_ns", "SELF", NT_COLUMN_DURATION}, {"total_ns", "TOTAL", NT_COLUMN_DURATION},
+    {"max_ns", "MAX", NT_COLUMN_DURATION},   {0}};
 
 static const struct nt_column event_columns[] = {{"start_ns", "START", NT_COLUMN_TIME},
                                                  {"tid", "TID", NT_COLUMN_NUMBER},

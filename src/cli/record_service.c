@@ -152,9 +152,10 @@ static bool check_options(const struct nt_record_service *state, struct nt_error
                    error) &&
            require(!has_ring(state) || (output && *output && strcmp(output, "-") != 0),
                    "--flight and rotation write to a folder: name it with -o DIR", error) &&
-           require(!has_ring(state) || !state->profile,
-                   "--profile keeps only tables; with a history, use ctl profile or --profile-every",
-                   error) &&
+           require(
+               !has_ring(state) || !state->profile,
+               "--profile keeps only tables; with a history, use ctl profile or --profile-every",
+               error) &&
            require(!state->profile_period.given || state->profile || has_ring(state),
                    "--profile-every needs --profile, --flight or rotation", error) &&
            require(!state->profile_of.count || state->profile || state->profile_period.given,
@@ -199,9 +200,9 @@ static struct nt_flight_options flight_options(const struct nt_record_service *s
 {
     if (!has_ring(state))
         return (struct nt_flight_options){0};
-    uint64_t keep_size = given_or(state->keep_size,
-                                  NT_MAX(DEFAULT_KEEP_SIZE, 4 * NT_MAX(state->piece_size.value,
-                                                                       state->flight_size.value)));
+    uint64_t keep_size = given_or(
+        state->keep_size,
+        NT_MAX(DEFAULT_KEEP_SIZE, 4 * NT_MAX(state->piece_size.value, state->flight_size.value)));
     return (struct nt_flight_options){
         .size = given_or(state->flight_size, ROTATION_RING_SIZE),
         .folder = state->session->output,
@@ -219,12 +220,13 @@ static bool open_profiles(struct nt_record_service *state, struct nt_error *erro
     int fd = to_file ? nt_output_open(output, error) : STDOUT_FILENO;
     if (fd < 0)
         return false;
-    state->profiles = (struct nt_scribe){.way = state->profile ? NT_SCRIBE_APPEND : NT_SCRIBE_SERIES,
-                                         .path = output ? output : "standard output",
-                                         .fd = fd,
-                                         .retention = flight_options(state).retention,
-                                         .warn = nt_service_warn,
-                                         .context = state->service};
+    state->profiles =
+        (struct nt_scribe){.way = state->profile ? NT_SCRIBE_APPEND : NT_SCRIBE_SERIES,
+                           .path = output ? output : "standard output",
+                           .fd = fd,
+                           .retention = flight_options(state).retention,
+                           .warn = nt_service_warn,
+                           .context = state->service};
     return true;
 }
 
@@ -250,7 +252,8 @@ static bool prepare(void *context, struct nt_record_session *session, struct nt_
         .tell = tell};
     if (has_ring(state))
         sigaction(SIGUSR2,
-                  &(struct sigaction){.sa_handler = ask_for_snapshot, .sa_flags = SA_RESTART}, NULL);
+                  &(struct sigaction){.sa_handler = ask_for_snapshot, .sa_flags = SA_RESTART},
+                  NULL);
     state->service = nt_service_new(&options, error);
     if (!state->service)
         return false;

@@ -94,7 +94,8 @@ bool nt_cli_recover_rings(const char *operand, const char *output, bool as_json,
         count = 1;
     }
     for (size_t i = 0; i < count; i++)
-        if (!recover_ring(&orphans.list.items[i], is_folder ? operand : ".", output, as_json, &error))
+        if (!recover_ring(&orphans.list.items[i], is_folder ? operand : ".", output, as_json,
+                          &error))
             *status = nt_cli_fail(&error);
     nt_array_free(&orphans.list);
     if (count == 0 && is_folder && !output && *status == NT_EXIT_OK) {

@@ -7,7 +7,8 @@
  *     incident NAME crash             dies of SIGSEGV
  *     incident NAME storm MS          getppid without pause; prints ns for each
  *     incident NAME paced MS RATE     so many getppid calls a second, evenly, never sleeping
- *     incident NAME hang SOCKET N     N connections that ask nothing, and a follower that never reads
+ *     incident NAME hang SOCKET N     N connections that ask nothing, and a follower that never
+ * reads
  */
 #include "base/clock.h"
 #include "record/control/client.h"

@@ -34,9 +34,9 @@ static const struct nt_option option_table[] = {
 };
 
 static const char *const words[NT_COMMAND_END] = {
-    [NT_COMMAND_STATUS] = "status", [NT_COMMAND_PROFILE] = "profile",
+    [NT_COMMAND_STATUS] = "status",     [NT_COMMAND_PROFILE] = "profile",
     [NT_COMMAND_SNAPSHOT] = "snapshot", [NT_COMMAND_PAUSE] = "pause",
-    [NT_COMMAND_RESUME] = "resume", [NT_COMMAND_STOP] = "stop",
+    [NT_COMMAND_RESUME] = "resume",     [NT_COMMAND_STOP] = "stop",
 };
 
 static bool make_request(const char *word, const struct options *options,
@@ -47,16 +47,19 @@ static bool make_request(const char *word, const struct options *options,
             request->command = (enum nt_command)command;
     if (request->command == 0)
         return nt_fail(error, NT_ERROR_INVALID,
-                       "'%s' is not one of status, snapshot, pause, resume, profile and stop", word);
+                       "'%s' is not one of status, snapshot, pause, resume, profile and stop",
+                       word);
     if (request->command != NT_COMMAND_PROFILE &&
         (options->pid || options->comm || options->recent || options->reader.csv))
-        return nt_fail(error, NT_ERROR_INVALID, "--pid, --comm, --recent and --csv are for profile");
+        return nt_fail(error, NT_ERROR_INVALID,
+                       "--pid, --comm, --recent and --csv are for profile");
     if (request->command != NT_COMMAND_SNAPSHOT && options->reason)
         return nt_fail(error, NT_ERROR_INVALID, "--reason is for snapshot");
     if (options->pid > INT32_MAX || (options->recent && options->pid == 0))
         return nt_fail(error, NT_ERROR_INVALID, "give --pid a process id");
     const char *text = options->reason ? options->reason : options->comm;
-    if (text && snprintf(request->text, sizeof request->text, "%s", text) >= (int)sizeof request->text)
+    if (text &&
+        snprintf(request->text, sizeof request->text, "%s", text) >= (int)sizeof request->text)
         return nt_fail(error, NT_ERROR_INVALID, "a name or reason can have at most %zu bytes",
                        sizeof request->text - 1);
     request->pid = (uint32_t)options->pid;
@@ -69,8 +72,8 @@ static bool make_request(const char *word, const struct options *options,
 static bool ask(const struct options *options, const struct nt_control_request *request,
                 struct nt_buffer *answer, struct nt_error *error)
 {
-    uint64_t patience_ns = options->timeout_ns ? NT_MAX(options->timeout_ns, NT_MILLISECOND)
-                                               : NT_CONTROL_PATIENCE_NS;
+    uint64_t patience_ns =
+        options->timeout_ns ? NT_MAX(options->timeout_ns, NT_MILLISECOND) : NT_CONTROL_PATIENCE_NS;
     if (request->command != NT_COMMAND_STATUS && request->command != NT_COMMAND_PROFILE) {
         struct nt_control_request status = {.command = NT_COMMAND_STATUS};
         if (!nt_control_ask(options->control, &status, patience_ns, answer, error))

@@ -116,7 +116,8 @@ static bool settle_on(struct nt_governor *governor, uint32_t groups, struct nt_e
 
 static bool cut(struct nt_governor *governor, uint64_t time_ns, struct nt_error *error)
 {
-    /* The latest window shows a sudden storm better; the whole excess, a load that comes and goes */
+    /* The latest window shows a sudden storm better; the whole excess, a load that comes and goes
+     */
     const struct nt_budget_policy *policy = &governor->policy;
     double share = policy->share * CUT_SHARE;
     uint32_t groups = nt_budget_fit(policy, &governor->window, governor->groups, share);
@@ -169,8 +170,8 @@ static bool judge_trial(struct nt_governor *governor, uint64_t time_ns, struct n
     const struct nt_budget_policy *policy = &governor->policy;
     uint32_t fitting =
         nt_budget_fit(policy, &governor->trial, policy->allowed, policy->share * RESTORE_SHARE);
-    uint32_t gained = (fitting & governor->groups) == governor->groups ? fitting ^ governor->groups
-                                                                       : 0;
+    uint32_t gained =
+        (fitting & governor->groups) == governor->groups ? fitting ^ governor->groups : 0;
     uint32_t confirmed = gained & governor->promising;
     double spent_ns = nt_budget_cost(policy, &governor->trial, ~governor->groups) *
                       (double)governor->trial_whole_ns;

@@ -81,7 +81,8 @@ bool nt_snapshot_explain(const struct nt_snapshot *snapshot, const char *program
     snprintf(path, sizeof path, "%.*s.txt", (int)(strlen(snapshot->path) - strlen(".ntr")),
              snapshot->path);
     struct nt_draft draft;
-    bool ok = nt_draft_open(&draft, path, error) && write_text(snapshot, program, draft.fd, error) &&
+    bool ok = nt_draft_open(&draft, path, error) &&
+              write_text(snapshot, program, draft.fd, error) &&
               nt_draft_publish(&draft, false, error);
     nt_draft_abandon(&draft);
     return ok || nt_fail_context(error, "cannot explain %s", snapshot->path);

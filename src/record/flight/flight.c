@@ -194,7 +194,8 @@ static bool name_snapshot(struct nt_flight *flight, struct nt_snapshot *snapshot
     const struct nt_trigger *trigger = snapshot->firing.trigger;
     char name[80];
     flight->stamp_ns = NT_MAX(nt_realtime_ns(), flight->stamp_ns + NT_MILLISECOND);
-    snprintf(name, sizeof name, SNAPSHOT_PREFIX "-%s-%s.ntr", nt_folder_stamp(flight->stamp_ns).text,
+    snprintf(name, sizeof name, SNAPSHOT_PREFIX "-%s-%s.ntr",
+             nt_folder_stamp(flight->stamp_ns).text,
              trigger ? nt_trigger_kind_name(trigger->kind) : "manual");
     return nt_folder_path(snapshot->path, flight->folder, name, error);
 }
@@ -315,11 +316,12 @@ static bool cut_is_due(const struct nt_flight *flight)
         return true;
     if (ring.newest.time_ns != flight->cut_ns)
         return false; /* the last is still on its way */
-    uint64_t spacing = NT_MAX(ring.capacity / CUTS_PER_RING, ring.checkpoint_size * CHECKPOINT_SHARE);
+    uint64_t spacing =
+        NT_MAX(ring.capacity / CUTS_PER_RING, ring.checkpoint_size * CHECKPOINT_SHARE);
     spacing = NT_MIN(spacing, ring.capacity / 4);
     if (flight->options.piece_size != 0)
-        spacing = NT_MIN(spacing, NT_MAX(flight->options.piece_size / CUTS_PER_PIECE,
-                                         4 * ring.checkpoint_size));
+        spacing = NT_MIN(
+            spacing, NT_MAX(flight->options.piece_size / CUTS_PER_PIECE, 4 * ring.checkpoint_size));
     if (ring.head - ring.newest.position >= spacing)
         return true;
     if (!flight->rotation)

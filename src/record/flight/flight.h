@@ -12,8 +12,8 @@
 struct nt_flight_options {
     uint64_t size;
     const char *folder;
-    const char *ring_folder;       /* NULL for NT_RING_FOLDER */
-    uint64_t piece_size;           /* with both 0, there is no rotation */
+    const char *ring_folder; /* NULL for NT_RING_FOLDER */
+    uint64_t piece_size;     /* with both 0, there is no rotation */
     uint64_t piece_ns;
     struct nt_retention retention; /* of snapshots, and again of pieces */
     const char *explainer;         /* the nanotrail that explains snapshots; NULL for none */

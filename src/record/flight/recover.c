@@ -209,8 +209,10 @@ void nt_flight_tidy_orphans(const char *place, const char *folder,
 {
     struct nt_orphans orphans = {0};
     if (nt_flight_find_orphans(place, folder, &orphans, notice) && orphans.list.count > 0)
-        nt_fail(notice, NT_OK, "an earlier recorder was killed; get its history with: "
-                "nanotrail recover %s", orphans.list.items[0].path);
+        nt_fail(notice, NT_OK,
+                "an earlier recorder was killed; get its history with: "
+                "nanotrail recover %s",
+                orphans.list.items[0].path);
     for (size_t i = 1; i < orphans.list.count; i++) {
         char path[PATH_MAX];
         struct nt_recovery recovery;

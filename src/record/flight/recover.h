@@ -48,7 +48,8 @@ struct nt_recovery {
     bool damaged; /* some of it could not be read */
 };
 
-/* Writes the ring's history to `fd` as a whole trace, and leaves the ring. `name` is the trace's. */
+/* Writes the ring's history to `fd` as a whole trace, and leaves the ring. `name` is the trace's.
+ */
 bool nt_flight_recover(const char *ring_path, int fd, const char *name,
                        struct nt_recovery *recovery, struct nt_error *error);
 

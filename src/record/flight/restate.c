@@ -61,7 +61,8 @@ static bool restate_file(int fd, uint64_t time_ns, struct nt_buffer *block, stru
     struct nt_model *model = nt_model_new(
         &(struct nt_model_options){.names = nt_reader_names(reader), .forget_dead = true}, error);
     struct nt_cursor *cursor = model ? nt_cursor_open(reader, time_ns, error) : NULL;
-    bool ok = cursor && replay(cursor, model, time_ns, error) && encode(model, time_ns, block, error);
+    bool ok =
+        cursor && replay(cursor, model, time_ns, error) && encode(model, time_ns, block, error);
     if (cursor)
         nt_cursor_close(cursor);
     nt_model_free(model);

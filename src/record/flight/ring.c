@@ -113,7 +113,8 @@ static bool load_header(struct nt_ring *ring, struct nt_error *error)
     if (!nt_pread_all(ring->fd, header, sizeof *header, 0, error))
         return false;
     if (header->version != VERSION)
-        return nt_fail(error, NT_ERROR_TOO_NEW, "recover this ring with the nanotrail that made it");
+        return nt_fail(error, NT_ERROR_TOO_NEW,
+                       "recover this ring with the nanotrail that made it");
     header->label[sizeof header->label - 1] = '\0';
     uint64_t size = (uint64_t)status.st_size;
     const struct extent *extent = &header->extent;

@@ -1,4 +1,5 @@
-/* The ring keeps turning meanwhile. If it overtakes the copy, that starts again from a later cut. */
+/* The ring keeps turning meanwhile. If it overtakes the copy, that starts again from a later cut.
+ */
 #include "record/flight/snapshot.h"
 
 #include "base/units.h"

@@ -11,7 +11,7 @@ struct nt_snapshot {
     uint64_t from_ns;        /* it starts then, if the ring reaches back so far */
     uint64_t to_ns;
     struct nt_ring_cut end; /* one at or after `to_ns` */
-    uint64_t size_limit; /* it starts later if it would be larger; 0 for none */
+    uint64_t size_limit;    /* it starts later if it would be larger; 0 for none */
     uint64_t overhead_ppm;
     char path[PATH_MAX];
 

@@ -6,7 +6,11 @@
 
 #define MAX_TEXT_LENGTH 255
 
-enum record_type { RECORD_PROCESS = 1, RECORD_ROW = 2, RECORD_EVENT = 3 };
+enum record_type {
+    RECORD_PROCESS = 1,
+    RECORD_ROW = 2,
+    RECORD_EVENT = 3
+};
 
 static size_t begin_record(struct nt_buffer *out, enum record_type type)
 {
@@ -125,7 +129,8 @@ static bool take_all(struct nt_profile *profile, struct nt_error *error)
             return nt_fail_memory(error);
         bytes.failed |= record.failed;
     }
-    return !bytes.failed || nt_fail(error, NT_ERROR_CORRUPT, "the recorder's profile is unreadable");
+    return !bytes.failed ||
+           nt_fail(error, NT_ERROR_CORRUPT, "the recorder's profile is unreadable");
 }
 
 struct nt_profile *nt_profile_decode(struct nt_buffer *bytes, struct nt_error *error)

@@ -272,8 +272,8 @@ struct nt_tables *nt_tables_new(struct nt_model *model, struct nt_error *error)
         nt_fail_memory(error);
         return NULL;
     }
-    *tables =
-        (struct nt_tables){.model = model, .idle.owner.comm = "idle", .others.owner.comm = "others"};
+    *tables = (struct nt_tables){
+        .model = model, .idle.owner.comm = "idle", .others.owner.comm = "others"};
     struct nt_observer observer = {.context = tables,
                                    .span = on_span,
                                    .call = on_call,
@@ -409,13 +409,13 @@ static void put_recent(const struct nt_tables *tables, const struct table *table
     for (uint64_t i = table->recent_count - table->recent.count; i < table->recent_count; i++) {
         const struct recent *event = &table->recent.items[i % NT_TABLES_RECENT];
         const struct nt_activity *activity = nt_model_activity(tables->model, event->activity);
-        nt_profile_put_event(out, &(struct nt_profile_event){
-                                      .kind = nt_activity_kind_name(activity->kind),
-                                      .name = activity->name,
-                                      .start_ns = event->start_ns,
-                                      .duration_ns = event->end_ns - event->start_ns,
-                                      .result = event->result,
-                                      .tid = event->tid});
+        nt_profile_put_event(
+            out, &(struct nt_profile_event){.kind = nt_activity_kind_name(activity->kind),
+                                            .name = activity->name,
+                                            .start_ns = event->start_ns,
+                                            .duration_ns = event->end_ns - event->start_ns,
+                                            .result = event->result,
+                                            .tid = event->tid});
     }
 }
 

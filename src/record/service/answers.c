@@ -51,7 +51,8 @@ static uint64_t age_ns(const char *stat_path)
     for (int field = 3; at && field <= START_TIME_FIELD; field++)
         at = strchr(at + 1, ' ');
     uint64_t tick_ns = NT_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
-    uint64_t age = at ? nt_clock_ns(CLOCK_BOOTTIME) - strtoull(at, NULL, 10) * tick_ns + tick_ns : 0;
+    uint64_t age =
+        at ? nt_clock_ns(CLOCK_BOOTTIME) - strtoull(at, NULL, 10) * tick_ns + tick_ns : 0;
     nt_buffer_free(&text);
     return age;
 }

@@ -1,4 +1,5 @@
-/* Writes a report again and again, on a thread of its own. One that it has no time for is skipped. */
+/* Writes a report again and again, on a thread of its own. One that it has no time for is skipped.
+ */
 #ifndef NT_RECORD_SERVICE_SCRIBE_H
 #define NT_RECORD_SERVICE_SCRIBE_H
 
@@ -27,7 +28,8 @@ struct nt_scribe {
     bool failing;
 };
 
-/* The emptied buffer to fill before nt_scribe_write, or NULL while the last one is being written. */
+/* The emptied buffer to fill before nt_scribe_write, or NULL while the last one is being written.
+ */
 struct nt_buffer *nt_scribe_text(struct nt_scribe *scribe);
 void nt_scribe_write(struct nt_scribe *scribe);
 

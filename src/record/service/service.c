@@ -257,7 +257,8 @@ static bool step(void *context, struct nt_error *error)
         service->next_metrics_ns = now_ns + service->options.metrics_period_ns;
         write_metrics(service);
     }
-    return (!service->control || nt_service_serve(service, error)) && govern(service, &stats, error);
+    return (!service->control || nt_service_serve(service, error)) &&
+           govern(service, &stats, error);
 }
 
 void nt_service_finish(struct nt_service *service)

@@ -210,7 +210,8 @@ void nt_status_write_metrics(const struct nt_service_status *status, struct nt_b
     put_metric(out, "lost_events_total", (double)stats->lost_events, "Events lost.");
     put_metric(out, "overhead_ratio", ratio, "Estimated share of all CPU time, since the start.");
     put_metric(out, "overhead_seconds_total",
-               ((double)stats->events * stats->event_cost_ns + (double)stats->recorder_cpu_ns) / 1e9,
+               ((double)stats->events * stats->event_cost_ns + (double)stats->recorder_cpu_ns) /
+                   1e9,
                "Estimated CPU time of the probes and the recorder.");
     put_metric(out, "paused", status->paused, "1 while paused.");
     put_metric(out, "reduced_seconds_total", (double)status->reduced_ns / 1e9,

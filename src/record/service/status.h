@@ -38,7 +38,8 @@ struct nt_group_list {
 };
 struct nt_group_list nt_group_list(uint32_t groups);
 
-/* Pieces of Prometheus text. A name gets the prefix "nanotrail_", and a label's value its quotes. */
+/* Pieces of Prometheus text. A name gets the prefix "nanotrail_", and a label's value its quotes.
+ */
 void nt_metric_put_heading(struct nt_buffer *out, const char *name, const char *type,
                            const char *help);
 void nt_metric_put_label(struct nt_buffer *out, const char *value);

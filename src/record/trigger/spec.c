@@ -14,7 +14,11 @@
 
 #define KERNEL_COMM_LENGTH 15
 
-enum naming { NAME_NEVER, NAME_OPTIONAL, NAME_REQUIRED };
+enum naming {
+    NAME_NEVER,
+    NAME_OPTIONAL,
+    NAME_REQUIRED
+};
 
 static const struct form {
     const char *word;

@@ -128,8 +128,8 @@ static void describe(const struct candidate *span, struct nt_firing *firing)
     else
         snprintf(what, sizeof what, "%s", span->kind == NT_TRIGGER_OOM ? "OOM kill" : kind);
     if (span->thread && !span->thread->idle)
-        snprintf(firing->subject, sizeof firing->subject, "%s in %s (%u)", what,
-                 span->thread->comm, span->thread->tid);
+        snprintf(firing->subject, sizeof firing->subject, "%s in %s (%u)", what, span->thread->comm,
+                 span->thread->tid);
     else
         snprintf(firing->subject, sizeof firing->subject, "%s", what);
 }

@@ -118,9 +118,9 @@ TEST(events_reach_a_follower_with_their_blobs)
     nt_feed_put_events(&frame, events, 2);
     size_t size = frame.size - NT_FRAME_HEADER_SIZE;
     for (size_t cut = 0; cut <= size; cut++)
-        assert_int_equal(
-            nt_feed_take_events(nt_bytes_over(frame.data + NT_FRAME_HEADER_SIZE, cut), &batch, &error),
-            cut == size);
+        assert_int_equal(nt_feed_take_events(nt_bytes_over(frame.data + NT_FRAME_HEADER_SIZE, cut),
+                                             &batch, &error),
+                         cut == size);
     assert_memory_equal(batch.events.items[0].blob->data, "db", 2);
     assert_memory_equal(&batch.events.items[1], &events[1], sizeof *events);
     nt_feed_batch_free(&batch);

@@ -71,16 +71,17 @@ static void run(struct rig *rig, unsigned steps)
     static struct nt_event events[4 * CALLS_PER_STEP];
     for (unsigned step = 0; step < steps; step++) {
         for (uint64_t i = 0; i < NT_COUNT(events); i++)
-            events[i] = (struct nt_event){
-                .time_ns = rig->now_ns + i * STEP_NS / NT_COUNT(events),
-                .kind = i & 2 ? NT_EVENT_SYSCALL_EXIT : NT_EVENT_SYSCALL_ENTER,
-                .cpu = i & 1,
-                .a = i & 2 ? test_random(&rig->seed) >> 24 : 0};
+            events[i] =
+                (struct nt_event){.time_ns = rig->now_ns + i * STEP_NS / NT_COUNT(events),
+                                  .kind = i & 2 ? NT_EVENT_SYSCALL_EXIT : NT_EVENT_SYSCALL_ENTER,
+                                  .cpu = i & 1,
+                                  .a = i & 2 ? test_random(&rig->seed) >> 24 : 0};
         rig->now_ns += STEP_NS;
         assert_ok(nt_journal_add(rig->journal, events, NT_COUNT(events), &error));
         assert_ok(nt_journal_flush(rig->journal, rig->now_ns, &error));
         assert_ok(nt_writer_wait(nt_flight_writer(rig->flight), false, &error));
-        assert_ok(nt_flight_step(rig->flight, rig->journal, &rig->schedule, rig->now_ns, 0, &error));
+        assert_ok(
+            nt_flight_step(rig->flight, rig->journal, &rig->schedule, rig->now_ns, 0, &error));
     }
 }
 
@@ -222,7 +223,8 @@ TEST(one_dead_ring_is_left_and_older_ones_go_to_disk)
     int fd = open(orphans.list.items[1].path, O_WRONLY);
     assert_int_equal(pwrite(fd, "damage", 6, 100000), 6);
     close(fd);
-    assert_ok(nt_flight_move_to_folder(orphans.list.items + 1, rig.folder, path, &recovery, &error));
+    assert_ok(
+        nt_flight_move_to_folder(orphans.list.items + 1, rig.folder, path, &recovery, &error));
     assert_true(recovery.damaged && recovery.length_ns > 0);
     assert_int_equal(count_files(&rig, "*.ring"), 1);
     nt_array_free(&orphans.list);

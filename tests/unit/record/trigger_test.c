@@ -19,7 +19,8 @@ static struct nt_trigger parsed(const char *text)
 
 TEST(every_form_parses)
 {
-    struct nt_trigger trigger = parsed("syscall:fsync>1.5ms,comm=db,pid=7,cgroup=/sys/fs/cgroup/a/");
+    struct nt_trigger trigger =
+        parsed("syscall:fsync>1.5ms,comm=db,pid=7,cgroup=/sys/fs/cgroup/a/");
     assert_string_equal(trigger.name, "fsync");
     assert_string_equal(trigger.comm, "db");
     assert_int_equal(trigger.threshold_ns, 1500000);
@@ -37,11 +38,14 @@ TEST(every_form_parses)
 
 TEST(a_wrong_one_is_shown_its_form)
 {
-    static const char *const cases[][2] = {
-        {"syscall:fsync", "syscall:NAME>10ms"}, {"syscall:fsink>1ms", "no syscall fsink"},
-        {"runqueue>5", "needs a unit"},         {"request:70000>1ms", "not a port"},
-        {"signal:SEGV>1ms", "takes no time"},   {"oom,user=x", ",comm=NAME"},
-        {"slow", "'runqueue>5ms'"},             {"", "'oom'"}};
+    static const char *const cases[][2] = {{"syscall:fsync", "syscall:NAME>10ms"},
+                                           {"syscall:fsink>1ms", "no syscall fsink"},
+                                           {"runqueue>5", "needs a unit"},
+                                           {"request:70000>1ms", "not a port"},
+                                           {"signal:SEGV>1ms", "takes no time"},
+                                           {"oom,user=x", ",comm=NAME"},
+                                           {"slow", "'runqueue>5ms'"},
+                                           {"", "'oom'"}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         struct nt_trigger trigger;
         assert_false(nt_trigger_parse(cases[i][0], &trigger, &error));
@@ -168,9 +172,9 @@ TEST(each_other_kind_fires_on_its_own_event)
 static void fire(struct nt_schedule *schedule, const struct nt_trigger *trigger, uint64_t start_ms,
                  uint64_t end_ms)
 {
-    nt_schedule_fire(schedule, &(struct nt_firing){.trigger = trigger,
-                                                   .start_ns = start_ms * MS,
-                                                   .end_ns = end_ms * MS});
+    nt_schedule_fire(
+        schedule,
+        &(struct nt_firing){.trigger = trigger, .start_ns = start_ms * MS, .end_ns = end_ms * MS});
 }
 
 TEST(one_stall_gets_one_snapshot_of_its_first_victim)
