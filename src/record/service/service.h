@@ -66,7 +66,7 @@ size_t nt_service_profile(struct nt_service *service, const struct nt_tables_que
 struct nt_service_status nt_service_status(struct nt_service *service,
                                            struct nt_flight_state *flight);
 
-/* Tells the user of a problem that ends nothing, and keeps it for the status. */
-void nt_service_warn(void *service, const char *message);
+/* Tells the user of a problem that ends nothing, and keeps it. `context` is the service. */
+void nt_service_warn(void *context, const char *message);
 
 #endif
