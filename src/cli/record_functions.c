@@ -22,8 +22,8 @@ const struct nt_option nt_function_options[] = {
      "make a region of each call of a function; may be repeated", NULL},
     {"pid", 'p', NT_OPTION_CUSTOM, FIELD(options.pid), "PID",
      "apply -F, -g and --probe to this process and its descendants", &positive},
-    {"cgroup", 0, NT_OPTION_STRING, FIELD(options.cgroup), "CGROUP",
-     "apply them to this cgroup", NULL},
+    {"cgroup", 0, NT_OPTION_STRING, FIELD(options.cgroup), "CGROUP", "apply them to this cgroup",
+     NULL},
     {"all", 'a', NT_OPTION_FLAG, FIELD(options.all), NULL, "apply them to every process", NULL},
     {0},
 };

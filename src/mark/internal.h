@@ -10,7 +10,11 @@
 #pragma GCC visibility push(hidden)
 
 /* Values of nt_mark_active. */
-enum { NT_MARK_OFF, NT_MARK_UNSTARTED, NT_MARK_ON };
+enum {
+    NT_MARK_OFF,
+    NT_MARK_UNSTARTED,
+    NT_MARK_ON
+};
 
 /* Set before nt_mark_active first becomes NT_MARK_ON, and then changed only in a forked child. */
 struct nt_mark_memory {

@@ -102,7 +102,8 @@ enum nt_frame_step nt_frame_step(const struct nt_frame_rule *rule,
     if (rule->return_address.base != NT_BASE_SAME &&
         !load(stack, locate(rule->return_address, registers, caller.sp), &caller.pc))
         return NT_FRAME_LOST;
-    /* In an epilogue the saved copy may be below the stack pointer, and is then already restored. */
+    /* In an epilogue the saved copy may be below the stack pointer, and is then already restored.
+     */
     if (rule->fp.base > NT_BASE_SAME)
         load(stack, locate(rule->fp, registers, caller.sp), &caller.fp);
     caller.pc &= ADDRESS_MASK;

@@ -19,7 +19,13 @@ struct nt_stack_copy {
     uint64_t size;
 };
 
-enum nt_frame_base { NT_BASE_NONE, NT_BASE_SAME, NT_BASE_CFA, NT_BASE_SP, NT_BASE_FP };
+enum nt_frame_base {
+    NT_BASE_NONE,
+    NT_BASE_SAME,
+    NT_BASE_CFA,
+    NT_BASE_SP,
+    NT_BASE_FP
+};
 
 struct nt_frame_place {
     int32_t offset;
@@ -41,7 +47,11 @@ extern const struct nt_frame_rule nt_frame_pointer_rule;
 /* False if `cfi`, which may be NULL, does not cover the address. */
 bool nt_frame_rule_find(Dwarf_CFI *cfi, uint64_t address, struct nt_frame_rule *rule);
 
-enum nt_frame_step { NT_FRAME_NEXT, NT_FRAME_OUTERMOST, NT_FRAME_LOST };
+enum nt_frame_step {
+    NT_FRAME_NEXT,
+    NT_FRAME_OUTERMOST,
+    NT_FRAME_LOST
+};
 
 enum nt_frame_step nt_frame_step(const struct nt_frame_rule *rule,
                                  const struct nt_stack_copy *stack, struct nt_registers *registers);

@@ -154,7 +154,8 @@ static bool insert(struct nt_process *process, const struct nt_mapping *mapping)
         pieces[count].offset += mapping->end - pieces[count].start;
         pieces[count++].start = mapping->end;
     }
-    memmove(items + first + count, items + after, (process->mappings.count - after) * sizeof *items);
+    memmove(items + first + count, items + after,
+            (process->mappings.count - after) * sizeof *items);
     memcpy(items + first, pieces, count * sizeof *items);
     process->mappings.count += count - (after - first);
     return true;

@@ -19,7 +19,8 @@ static bool push_name(struct nt_stacks *stacks, struct frames *frames, uint32_t 
 /* The compiler's clones and parts of a function count as the function. */
 static size_t length_without_suffix(const char *name)
 {
-    static const char *const suffixes[] = {".constprop.", ".isra.", ".part.", ".lto_priv.", ".llvm."};
+    static const char *const suffixes[] = {".constprop.", ".isra.", ".part.", ".lto_priv.",
+                                           ".llvm."};
     size_t length = strlen(name);
     if (length > 5 && strcmp(name + length - 5, ".cold") == 0)
         length -= 5;

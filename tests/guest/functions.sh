@@ -23,17 +23,17 @@ echo "$inside" >/sys/fs/cgroup/service/child/cgroup.procs
 outside=$!
 
 nanotrail record -F 199 -g --probe "$program:nap" --cgroup service --duration 1s
-nanotrail dump --pid "$inside" >dump
-expect_match dump ' sample .*burn'
-expect_match dump ' region_begin .*nap'
-nanotrail dump --pid "$outside" >dump
-expect_no_match dump ' (sample|stack|region_begin) '
+nanotrail dump --pid "$inside" >events
+expect_match events ' sample .*burn'
+expect_match events ' region_begin .*nap'
+nanotrail dump --pid "$outside" >events
+expect_no_match events ' (sample|stack|region_begin) '
 
 nanotrail record -F 199 -g --probe "$program:nap" -a --duration 1s
 for pid in "$inside" "$outside"; do
-    nanotrail dump --pid "$pid" >dump
-    expect_match dump ' sample .*burn'
-    expect_match dump ' region_begin .*nap'
+    nanotrail dump --pid "$pid" >events
+    expect_match events ' sample .*burn'
+    expect_match events ' region_begin .*nap'
 done
 
 # With the smallest rings, stacks are lost, and the trace says so.

@@ -18,25 +18,25 @@ wait_until test -s ready
 # A descendant of the command, which exits before the recording ends.
 nanotrail record -F 999 -g --probe ./program:nap --probe program:one_round \
     -- sh -c './program 20; true'
-nanotrail dump >dump
-expect_match dump ' sample .*"burn;one_round;'
-expect_match dump ' stack .*do_nanosleep_\[k\];.*;usleep;nap'
+nanotrail dump >events
+expect_match events ' sample .*"burn;one_round;'
+expect_match events ' stack .*do_nanosleep_\[k\];.*;usleep;nap'
 expect_equal "$(calls nap) $(calls one_round)" "20 20" "calls"
-nanotrail dump --pid "$bystander" >dump
-expect_no_match dump ' (sample|stack|region_begin) '
+nanotrail dump --pid "$bystander" >events
+expect_no_match events ' (sample|stack|region_begin) '
 nanotrail requests --region one_round --json >requests.json
 expect_json requests.json '.count == 20 and .p50_ns >= 10e6'
 
 # A running process, with threads that start later.
 nanotrail record -F 999 -g --pid "$bystander" --duration 300ms
-nanotrail dump --pid "$bystander" >dump
-expect_match dump ' sample .*"burn;one_round;'
-expect_match dump ' stack .*;usleep;nap;one_round;'
+nanotrail dump --pid "$bystander" >events
+expect_match events ' sample .*"burn;one_round;'
+expect_match events ' stack .*;usleep;nap;one_round;'
 nanotrail record --probe ./program:nap --pid "$bystander" --duration 200ms
 expect_between "$(calls nap)" 1 40 "calls"
 kill "$bystander"
 
 nanotrail record -F 999 -- "$functions" generated >map
 at_exit rm -f "$(<map)"
-nanotrail dump >dump
-expect_match dump ' sample .*"compiled loop"'
+nanotrail dump >events
+expect_match events ' sample .*"compiled loop"'

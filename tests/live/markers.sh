@@ -17,8 +17,8 @@ check_marked_run() {
     nanotrail report --comm marked --json >report.json
     expect_json report.json '[.rows[] | select(.kind == "region" and .name == "store")][0]
         | .count == 20 and .total_ns >= 60e6'
-    nanotrail dump --comm marked >dump
-    expect_match dump '"stored item 20"'
+    nanotrail dump --comm marked >events
+    expect_match events '"stored item 20"'
 }
 
 nanotrail record -- ./marked 20

@@ -28,8 +28,8 @@ objcopy --only-keep-debug libstore.so libstore.debug
 objcopy --strip-all --add-gnu-debuglink=libstore.debug libstore.so
 
 nanotrail record -F 999 -g -- ./main
-nanotrail dump >dump
-expect_match dump ' sample .*"store::Table::scan;store::lookup;main;'
+nanotrail dump >events
+expect_match events ' sample .*"store::Table::scan;store::lookup;main;'
 nanotrail why --json >why.json
 expect_json why.json '[.causes[] | select(.kind == "user")][0].functions[0] == "store::Table::scan"'
 
@@ -39,5 +39,5 @@ expect_json report.json '.rows[] | select(.name == "store::Table::scan") | .coun
 
 rm libstore.debug
 nanotrail record -F 999 -g -- ./main
-nanotrail dump >dump
-expect_match dump ' sample .*"\[libstore.so\];store::lookup;main;'
+nanotrail dump >events
+expect_match events ' sample .*"\[libstore.so\];store::lookup;main;'

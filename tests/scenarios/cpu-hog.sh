@@ -9,4 +9,4 @@ cpu=$(taskset -cp $$ | grep -o '[0-9]*$')
 taskset -cp "$cpu" "$server" >/dev/null
 taskset -c "$cpu" chrt --fifo 1 hog &
 load_http
-judge '$first | .kind == "runqueue" and .comm == "hog"'
+judge '.kind == "runqueue" and .comm == "hog"'

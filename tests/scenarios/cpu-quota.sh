@@ -14,4 +14,4 @@ hog &
 echo "$!" >"$cgroup/cgroup.procs"
 echo "$server" >"$cgroup/cgroup.procs"
 load_http
-judge '$first | .kind == "throttled" and .comm == "nginx"'
+judge '.kind == "throttled" and .comm == "nginx"'

@@ -18,4 +18,4 @@ fork_once() {
 }
 load_redis
 repeat 0.3 fork_once
-judge '$first | .kind == "syscall" and (.name | test("clone|fork")) and .comm == "redis-server"'
+judge '.kind == "syscall" and (.name | test("clone|fork")) and .comm == "redis-server"'

@@ -17,6 +17,7 @@ as_nobody=(setpriv --reuid 65534 --regid 65534 --clear-groups)
 # serve PORT COMMAND...: starts a server, and sets `server` to its id.
 serve() {
     "${@:2}" &>>server.log &
+    # shellcheck disable=SC2034 # for the scenario
     server=$!
     wait_until listening "$1"
 }
@@ -136,20 +137,20 @@ make_cgroup() {
     at_exit rmdir "$cgroup"
 }
 
-# judge CONDITION: what `why --tail 1% --json` must satisfy, in 9 recordings of 10. In the condition,
-# $first is the first cause. Prints the table's row: the scenario, its score, and a right answer.
+# judge CONDITION [CONDITION]: what the first cause of `why --tail 1% --json` must satisfy, and what
+# the list of all must, in 9 recordings of 10. Prints a row: the scenario, its score, and an answer.
 judge() {
     local runs=${NT_RUNS:-10} run right=0 answer='' name
     name=$(basename "$0" .sh)
     sleep 0.3
     for ((run = 1; run <= runs; run++)); do
         nanotrail record --duration 3s 2>record.log || fail "cannot record: $(<record.log)"
-        nanotrail why --port "$port" --tail 1% --json >why.json
+        nanotrail why --port "$port" --tail 1% --json >why.json 2>why.log || fail "$(<why.log)"
         expect_json why.json '([.causes[].ns] | add) == .duration_ns'
         local first
         first=$(jq -r '"\(.causes[0].excess_ns / 1e6 | round) of \(.duration_ns / 1e6 | round) ms"
             + " \(.causes[0].text)"' why.json)
-        if jq -e ".causes[0] as \$first | $1" why.json >/dev/null; then
+        if jq -e ".causes | (.[0] | $1) and (${2:-true})" why.json >/dev/null; then
             right=$((right + 1)) answer=$first
             continue
         fi

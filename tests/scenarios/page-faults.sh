@@ -5,4 +5,4 @@ source "$(dirname "$0")/lib.sh"
 serve "$port" faulty_server "$port" threads faults
 load_http "$port" 1 5
 # Where the kernel gives faults no duration, their number is given with the user code.
-judge '$first | .comm == "handler" and (.kind == "fault" or .kind == "user" and .faults > 10000)'
+judge '.comm == "handler" and (.kind == "fault" or .kind == "user" and .faults > 10000)'

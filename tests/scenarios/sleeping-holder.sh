@@ -4,4 +4,4 @@ source "$(dirname "$0")/lib.sh"
 
 serve "$port" faulty_server "$port" pool lock
 load_http
-judge '$first | .kind == "timer" and .comm == "flusher"'
+judge '.kind == "timer" and .comm == "flusher"'

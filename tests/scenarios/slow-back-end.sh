@@ -15,4 +15,4 @@ start_nginx "upstream back_end { server 127.0.0.1:$back_end; keepalive 16; }
     server { listen 127.0.0.1:$busy; return 200 'ok\\n'; }"
 load_http "$port" 8
 load_http "$busy" 8 1
-judge '$first | .kind == "timer" and .comm == "handler"'
+judge '.kind == "timer" and .comm == "handler"'

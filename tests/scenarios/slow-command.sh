@@ -5,4 +5,4 @@ source "$(dirname "$0")/lib.sh"
 start_redis
 load_redis
 repeat 0.3 redis eval 'for i = 1, 2e7 do end' 0
-judge '$first | .kind == "user" and .comm == "redis-server" and .serving.comm == "redis-cli"'
+judge '.kind == "user" and .comm == "redis-server" and .serving.comm == "redis-cli"'

@@ -5,4 +5,4 @@ source "$(dirname "$0")/lib.sh"
 make_stalling_disk disk 128M
 start_postgres --waldir "$PWD/disk/wal"
 repeat 0.3 stall_disk
-judge '$first | .kind == "disk" and .comm == "postgres"'
+judge '.kind == "disk" and .comm == "postgres"'

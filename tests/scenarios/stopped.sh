@@ -14,4 +14,4 @@ stop_a_while() {
     kill -CONT "${children[@]}" || true
 }
 repeat 0.3 stop_a_while
-judge '$first | .kind == "stopped" and .comm == "postgres"'
+judge '.kind == "stopped" and .comm == "postgres"'

@@ -15,4 +15,4 @@ head -c 2M /dev/zero >value
 write_value() { redis -x set large <value; }
 load_redis
 repeat 0.3 write_value
-judge '$first | .kind == "throttled" and .comm == "redis-server"'
+judge '.kind == "throttled" and .comm == "redis-server"'

@@ -1,6 +1,6 @@
 /*
- * faulty_server PORT threads|pool FAULT: a small HTTP server on the loopback port, with a thread for
- * each connection, or with one that reads requests and queues them for a pool. The faults:
+ * faulty_server PORT threads|pool FAULT: a small HTTP server on the loopback port, with a thread
+ * for each connection, or with one that reads requests and queues them for a pool. The faults:
  *
  *     lock     a thread called "flusher" sleeps for 100 ms with the lock that requests need
  *     sleep    one request in 30 sleeps for 100 ms

@@ -19,7 +19,8 @@ static bool add(nt_event_list *events, const struct nt_probe_hit *hit, uint16_t 
 static bool end_abandoned(struct open_calls *open, const struct nt_probe_hit *hit,
                           nt_event_list *events)
 {
-    for (; open->depth && open->stack_pointers[open->depth - 1] < hit->stack_pointer; open->depth--) {
+    for (; open->depth && open->stack_pointers[open->depth - 1] < hit->stack_pointer;
+         open->depth--) {
         if (!add(events, hit, NT_EVENT_REGION_END, 0))
             return false;
     }

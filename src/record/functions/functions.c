@@ -101,9 +101,9 @@ static bool take_stack(struct nt_functions *functions, struct nt_perf_record *re
         return false;
     functions->stats.stacks += is_switch;
     functions->stats.samples += !is_switch;
-    return is_switch ? add_event(functions, record, NT_EVENT_STACK, key, record->tid, error)
-                     : add_event(functions, record, NT_EVENT_SAMPLE, key, functions->period_ns,
-                                 error);
+    return is_switch
+               ? add_event(functions, record, NT_EVENT_STACK, key, record->tid, error)
+               : add_event(functions, record, NT_EVENT_SAMPLE, key, functions->period_ns, error);
 }
 
 static bool follows_descendants(const struct nt_functions *functions)
@@ -314,8 +314,9 @@ static bool open_events(struct nt_functions *functions, struct nt_error *error)
         .comm_exec = 1,
         .task = 1,
     };
-    struct perf_event_attr sample = {
-        .config = PERF_COUNT_SW_CPU_CLOCK, .sample_period = functions->period_ns, .exclude_idle = 1};
+    struct perf_event_attr sample = {.config = PERF_COUNT_SW_CPU_CLOCK,
+                                     .sample_period = functions->period_ns,
+                                     .exclude_idle = 1};
     if (functions->with_stacks) {
         sample.sample_type = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
         sample.exclude_callchain_user = 1;

@@ -1,4 +1,5 @@
-/* Samples, stacks and function probes: the parts of a recording that look inside chosen programs. */
+/* Samples, stacks and function probes: the parts of a recording that look inside chosen programs.
+ */
 #ifndef NT_RECORD_FUNCTIONS_FUNCTIONS_H
 #define NT_RECORD_FUNCTIONS_FUNCTIONS_H
 

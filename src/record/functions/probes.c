@@ -164,7 +164,8 @@ static int load_program(int outputs, uint32_t tag)
                          NT_COUNT(program), NULL);
 }
 
-/* One event is enough for all CPUs, or for all of a process's threads: its program runs for each. */
+/* One event is enough for all CPUs, or for all of a process's threads: its program runs for each.
+ */
 static bool place(struct nt_probes *probes, struct perf_event_attr *attr, int program,
                   const struct nt_scope *scope, int any_cpu, struct nt_error *error)
 {

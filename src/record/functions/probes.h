@@ -25,9 +25,9 @@ struct nt_probes {
 bool nt_probes_add(struct nt_probes *probes, const char *text, struct nt_error *error);
 
 /*
- * With NT_SCOPE_PROCESSES they are placed in those processes. Otherwise they are placed in the file,
- * since the kernel cannot pass a uprobe on to a child; the calls of other processes are then kept
- * from the rings for a cgroup, and are the reader's to drop for a command.
+ * With NT_SCOPE_PROCESSES they are placed in those processes. Otherwise they are placed in the
+ * file, since the kernel cannot pass a uprobe on to a child; the calls of other processes are then
+ * kept from the rings for a cgroup, and are the reader's to drop for a command.
  */
 bool nt_probes_attach(struct nt_probes *probes, struct nt_perf *perf, const struct nt_scope *scope,
                       uint64_t stack_pointer_register, struct nt_error *error);

@@ -119,7 +119,8 @@ static int open_cgroup(const char *name, bool *unified)
     return -1;
 }
 
-/* Perf events use the unified hierarchy, unless a version 1 hierarchy has taken their controller. */
+/* Perf events use the unified hierarchy, unless a version 1 hierarchy has taken their controller.
+ */
 static bool perf_can_follow(int fd, bool unified)
 {
     struct stat own;

@@ -49,7 +49,11 @@ struct nt_mark_batch {
     struct nt_map name_bytes; /* by user */
 };
 
-enum nt_mark_greeting { NT_GREETING_PENDING, NT_GREETING_DONE, NT_GREETING_REFUSED };
+enum nt_mark_greeting {
+    NT_GREETING_PENDING,
+    NT_GREETING_DONE,
+    NT_GREETING_REFUSED
+};
 
 enum nt_mark_greeting nt_mark_client_greet(struct nt_mark_client *client);
 bool nt_mark_client_read(struct nt_mark_client *client, struct nt_mark_batch *batch,

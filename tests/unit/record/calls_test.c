@@ -25,7 +25,9 @@ static void expect_regions(const char *hits, const char *expected)
     char actual[256] = "";
     for (size_t i = 0; i < events.count; i++) {
         uint16_t kind = events.items[i].kind;
-        actual[i] = kind == NT_EVENT_GAP ? '!' : kind == NT_EVENT_REGION_END ? ')' : events.items[i].a;
+        actual[i] = kind == NT_EVENT_GAP          ? '!'
+                    : kind == NT_EVENT_REGION_END ? ')'
+                                                  : events.items[i].a;
     }
     assert_string_equal(actual, expected);
     nt_array_free(&events);

@@ -27,9 +27,9 @@ __attribute__((noinline, no_sanitize("address"))) static void take_stack(int unu
 #ifdef __aarch64__
     taken.user = (struct nt_registers){machine->pc, machine->sp, machine->regs[29], 0};
 #else
-    taken.user = (struct nt_registers){(uint64_t)machine->gregs[REG_RIP],
-                                       (uint64_t)machine->gregs[REG_RSP],
-                                       (uint64_t)machine->gregs[REG_RBP], 0};
+    taken.user =
+        (struct nt_registers){(uint64_t)machine->gregs[REG_RIP], (uint64_t)machine->gregs[REG_RSP],
+                              (uint64_t)machine->gregs[REG_RBP], 0};
 #endif
     uint64_t size = NT_MIN((uintptr_t)__libc_stack_end - taken.user.sp, sizeof stack_bytes);
     for (size_t i = 0; i < size; i++)
@@ -97,7 +97,7 @@ TEST(a_stack_is_followed_through_a_signal)
 {
     struct nt_stacks stacks;
     open_stacks(&stacks);
-    signal(SIGUSR1, take_stack);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = take_stack}, NULL);
     outer_function(true);
     assert_non_null(strstr(describe(&stacks, &taken), "raise;outer_function;a_stack_is_followed"));
     close_stacks(&stacks);
@@ -116,7 +116,8 @@ TEST(a_child_keeps_the_mappings_until_exec)
 
     /* A mapping in the middle of another leaves both of its ends in place. */
     struct nt_mapping middle = {raw.user.pc - 2, raw.user.pc - 1, 0, NULL};
-    assert_true(nt_processes_map(&stacks.processes, ABSENT_PID, middle, "/no/libx.so (deleted)", 1));
+    assert_true(
+        nt_processes_map(&stacks.processes, ABSENT_PID, middle, "/no/libx.so (deleted)", 1));
     assert_string_equal(describe(&stacks, &raw), "take_stack;");
     raw.user.pc -= 2;
     assert_string_equal(describe(&stacks, &raw), "[libx.so];");
@@ -131,7 +132,8 @@ TEST(the_latest_line_of_a_perf_map_wins)
     struct nt_symbol_table table = {0};
     assert_ok(nt_symbol_table_load_perf_map(
         &table, "1000 20 old\nnonsense\n0x1000 10 JS:*new one\n2000 10 unfinished", &error));
-    assert_string_equal(nt_symbol_name(&table, nt_symbol_table_find(&table, 0x100f)), "JS:*new one");
+    assert_string_equal(nt_symbol_name(&table, nt_symbol_table_find(&table, 0x100f)),
+                        "JS:*new one");
     assert_null(nt_symbol_table_find(&table, 0xfff));
     assert_null(nt_symbol_table_find(&table, 0x2000));
     nt_symbol_table_free(&table);
