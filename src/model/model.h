@@ -227,6 +227,10 @@ const struct nt_thread *nt_model_current(const struct nt_model *model, uint16_t 
 /* Whether the CPU is in an interrupt or softirq. */
 bool nt_model_in_interrupt(const struct nt_model *model, uint16_t cpu);
 
+/* What a wake-up would have for its cause, in the interrupt that the CPU is in. It has no thread.
+ */
+struct nt_wait nt_model_interrupt_cause(struct nt_model *model, uint16_t cpu);
+
 /*
  * Shows an observer every call, wait and block request that is open now, as if it ended now and
  * with `exited` false, and changes nothing. For triggers on what never ends, and for live tables.

@@ -167,3 +167,14 @@ void nt_wait_explain(struct nt_model *model, const struct cpu *cpu, const struct
     else if (in_interrupt)
         decide(wait, NT_WAKE_INTERRUPT, WAIT_INTERRUPT);
 }
+
+struct nt_wait nt_model_interrupt_cause(struct nt_model *model, uint16_t cpu)
+{
+    static const struct thread nobody = {0};
+    const struct cpu *found = find_cpu(model, cpu);
+    struct nt_wait wait = nt_wait_of(model, &nobody);
+    wait.thread = NULL;
+    if (found && found->interrupts.depth)
+        nt_wait_explain(model, found, &nobody, false, &wait);
+    return wait;
+}

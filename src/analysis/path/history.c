@@ -210,6 +210,33 @@ static void on_own_event(struct nt_history *history, const struct nt_event *even
     }
 }
 
+/* A worker serves everyone, so its own past says nothing of why an interrupt queued an item. */
+static void on_work(struct nt_history *history, const struct nt_event *event,
+                    const struct nt_thread *thread, uint64_t now)
+{
+    struct nt_map *causes = history->work_causes;
+    if (event->kind == NT_EVENT_WORK_QUEUE && nt_model_in_interrupt(history->model, event->cpu)) {
+        struct nt_wait cause = nt_model_interrupt_cause(history->model, event->cpu);
+        uint64_t values[] = {nt_history_time(history, cause.source_ns),
+                             nt_halves(nt_label_of_wait(history, &cause),
+                                       cause.source ? cause.source->index : NT_NO_THREAD),
+                             now};
+        for (size_t i = 0; i < NT_COUNT(values); i++) {
+            if (!nt_map_put(&causes[i], event->id, values[i]))
+                nt_model_fail_memory(history->model);
+        }
+        return;
+    }
+    struct nt_life *life = thread ? nt_history_find(history, thread->index) : NULL;
+    bool begins = event->kind == NT_EVENT_WORK_BEGIN && life && life->begun && life->end == now;
+    for (unsigned i = 0; i < NT_COUNT(history->work_causes); i++) {
+        const uint64_t *value = nt_map_find(&causes[i], event->id);
+        if (value && begins)
+            nt_ledger_add(&history->ledger, &life->states, now, NT_STATE_CAUSE_SINCE + i, *value);
+        nt_map_remove(&causes[i], event->id);
+    }
+}
+
 static void on_event(void *context, const struct nt_event *event, const struct nt_thread *thread)
 {
     struct nt_history *history = context;
@@ -217,6 +244,8 @@ static void on_event(void *context, const struct nt_event *event, const struct n
     struct nt_life *life = NULL;
     if (event->kind == NT_EVENT_RENAME)
         keep_identity(history, nt_model_find_thread(history->model, event->id), now);
+    else if (event->kind == NT_EVENT_WORK_QUEUE || event->kind == NT_EVENT_WORK_BEGIN)
+        on_work(history, event, thread, now);
     else if (event->kind == NT_EVENT_GAP && event->time_ns + event->b >= history->from_ns)
         nt_ledger_add(&history->ledger, &history->gaps, now, 0, event->a);
     else if (thread && !thread->idle && (life = life_of(history, thread)))
@@ -232,15 +261,16 @@ bool nt_history_start(struct nt_history *history, struct nt_model *model, uint64
         return nt_fail(error, NT_ERROR_LIMIT, "a path can cover two years at most; use --time");
     if (!nt_labels_start(history))
         return nt_fail_memory(error);
-    struct nt_observer observer = {.context = history,
-                                   .span = on_span,
-                                   .wait = on_wait,
-                                   .link = on_link,
-                                   .event = on_event,
-                                   .event_kinds =
-                                       NT_KIND_BIT(NT_EVENT_RENAME) | NT_KIND_BIT(NT_EVENT_EXEC) |
-                                       NT_KIND_BIT(NT_EVENT_FAULT) | NT_KIND_BIT(NT_EVENT_SAMPLE) |
-                                       NT_KIND_BIT(NT_EVENT_GAP)};
+    struct nt_observer observer = {
+        .context = history,
+        .span = on_span,
+        .wait = on_wait,
+        .link = on_link,
+        .event = on_event,
+        .event_kinds = NT_KIND_BIT(NT_EVENT_RENAME) | NT_KIND_BIT(NT_EVENT_EXEC) |
+                       NT_KIND_BIT(NT_EVENT_FAULT) | NT_KIND_BIT(NT_EVENT_SAMPLE) |
+                       NT_KIND_BIT(NT_EVENT_GAP) | NT_KIND_BIT(NT_EVENT_WORK_QUEUE) |
+                       NT_KIND_BIT(NT_EVENT_WORK_BEGIN)};
     return nt_model_observe(model, &observer, error);
 }
 
@@ -263,6 +293,8 @@ void nt_history_free(struct nt_history *history)
     nt_array_free(&history->labels);
     nt_array_free(&history->run_labels);
     nt_map_free(&history->wait_labels);
+    for (size_t i = 0; i < NT_COUNT(history->work_causes); i++)
+        nt_map_free(&history->work_causes[i]);
     nt_interner_free(&history->strings);
 }
 

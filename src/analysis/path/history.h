@@ -19,6 +19,10 @@ enum nt_state_entry {
     NT_STATE_QUEUED,  /* the CPU that it got; the CPU that it was preempted on, or NT_NO_CPU */
     NT_STATE_WORK,    /* an instant. NT_LINK_THREAD_BITS of sender, then how long before it sent */
     NT_STATE_MESSAGE, /* likewise */
+    /* Three instants, for a work item that an interrupt queued. */
+    NT_STATE_CAUSE_SINCE, /* when the interrupt's cause began */
+    NT_STATE_CAUSE,       /* label; the thread that began it, or NT_NO_THREAD */
+    NT_STATE_CAUSE_UNTIL, /* when the item was queued */
 };
 
 #define NT_LINK_THREAD_BITS 24
@@ -96,6 +100,7 @@ struct nt_history {
     NT_ARRAY(struct nt_label) labels;
     NT_ARRAY(uint32_t) run_labels; /* by activity; a label plus 1 */
     struct nt_map wait_labels;
+    struct nt_map work_causes[3]; /* by work item: the values of its three instants */
     struct nt_interner strings;
     struct nt_serving *serving; /* NULL unless requests are explained */
 };

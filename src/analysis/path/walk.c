@@ -19,7 +19,9 @@ struct nt_walk_frame {
     uint32_t waiter;
     uint32_t waiter_label;
     uint16_t hops;
-    bool remote;
+    bool settled; /* all of it goes to `label` */
+    uint32_t label;
+    uint32_t follower; /* the thread that waits for this one, or else itself */
 };
 
 /* One frame being walked. */
@@ -30,6 +32,8 @@ struct visit {
     struct nt_service service;
     uint32_t message_sender;
     uint64_t message_time;
+    uint64_t cause;
+    uint64_t cause_until;
 };
 
 static void push(struct nt_walker *walker, struct nt_walk_frame frame, uint64_t from, uint64_t to)
@@ -123,6 +127,7 @@ static void follow(struct visit *visit, uint64_t start, uint32_t label, uint32_t
 {
     struct nt_walk_frame next = visit->frame;
     next.serving = serving_at_end(visit, label, &start);
+    next.follower = next.thread;
     next.thread = source;
     next.hops++;
     if (visit->walker->history->labels.items[label].socket)
@@ -150,6 +155,29 @@ static void cross_link(struct visit *visit, struct nt_ledger_entry entry)
         push(visit->walker, earlier, visit->frame.from, sent);
         visit->frame.from = sent;
     }
+}
+
+/* The three instants come last first. The cause's time is that of the thread that waited. */
+static void cross_cause(struct visit *visit, struct nt_ledger_entry entry)
+{
+    struct nt_walk_frame *frame = &visit->frame;
+    if (entry.type != NT_STATE_CAUSE_SINCE) {
+        *(entry.type == NT_STATE_CAUSE ? &visit->cause : &visit->cause_until) = entry.value;
+        return;
+    }
+    if (visit->cause_until <= frame->from || visit->cause_until > frame->to)
+        return;
+    struct nt_walk_frame earlier = *frame;
+    uint64_t since = frame->from;
+    earlier.thread = (uint32_t)(visit->cause >> 32);
+    if (earlier.thread != NT_NO_THREAD)
+        since = NT_MIN(NT_MAX(since, entry.value), visit->cause_until);
+    push(visit->walker, earlier, frame->from, since);
+    earlier.thread = frame->follower;
+    earlier.settled = true;
+    earlier.label = (uint32_t)visit->cause;
+    push(visit->walker, earlier, since, visit->cause_until);
+    frame->from = visit->cause_until;
 }
 
 /* Returns false if the frame has gone back on the stack. */
@@ -187,7 +215,9 @@ static bool walk_states(struct visit *visit)
         uint64_t began = more ? nt_ledger_get(ledger, &cursor).time : visit->life->start;
         uint64_t start = NT_MAX(began, frame->from);
         uint32_t high = (uint32_t)(entry.value >> 32);
-        if (entry.type >= NT_STATE_WORK)
+        if (entry.type >= NT_STATE_CAUSE_SINCE)
+            cross_cause(visit, entry);
+        else if (entry.type >= NT_STATE_WORK)
             cross_link(visit, entry);
         else if (start >= frame->to)
             continue;
@@ -211,8 +241,9 @@ static void walk_frame(struct nt_walker *walker, struct nt_walk_frame top)
                           .message_sender = NT_NO_THREAD};
     struct nt_walk_frame *frame = &visit.frame;
     const struct nt_life *life = visit.life;
-    if (top.remote || !life || top.hops > MAX_HOPS_WITHOUT_PROGRESS) {
-        emit(&visit, top.from, top.remote ? NT_LABEL_NETWORK : NT_LABEL_UNKNOWN, top.thread, 0, 0);
+    if (top.settled || !life || top.hops > MAX_HOPS_WITHOUT_PROGRESS) {
+        emit(&visit, top.from, top.settled ? top.label : NT_LABEL_UNKNOWN, top.thread, top.serving,
+             0);
         return;
     }
     if (life->begun) {
@@ -244,8 +275,9 @@ static void push_request(struct nt_walker *walker, struct nt_walk_frame frame, u
             continue;
         push(walker, frame, at, leg.from);
         at = leg.to;
-        leg.remote = legs[i].thread == NT_NO_THREAD;
-        if (leg.remote) {
+        leg.settled = legs[i].thread == NT_NO_THREAD;
+        if (leg.settled) {
+            leg.label = NT_LABEL_NETWORK;
             push(walker, leg, leg.from, leg.to);
             continue;
         }
@@ -263,7 +295,8 @@ static void push_request(struct nt_walker *walker, struct nt_walk_frame frame, u
 bool nt_walk(struct nt_walker *walker, uint32_t thread, uint64_t from, uint64_t to, bool request,
              struct nt_error *error)
 {
-    struct nt_walk_frame frame = {.from = from, .to = to, .thread = thread, .waiter = NT_NO_THREAD};
+    struct nt_walk_frame frame = {
+        .from = from, .to = to, .thread = thread, .follower = thread, .waiter = NT_NO_THREAD};
     if (request)
         push_request(walker, frame, 0);
     else

@@ -29,7 +29,7 @@ static void say_wait(char *sentence, const struct nt_label *label, const char *w
             who, label->name);
         break;
     case NT_CAUSE_TIMER:
-        say(sentence, "%s slept on a timer", who);
+        say(sentence, label->inside ? "%s slept on a timer" : "%s waited for a timer", who);
         break;
     case NT_CAUSE_NETWORK:
         say(sentence, "%s waited for the network", who);
@@ -53,7 +53,7 @@ static void say_wait(char *sentence, const struct nt_label *label, const char *w
         say(sentence, "%s waited for the interrupt %s", who, label->name);
     }
     if (label->inside)
-        say(sentence, " in %s", label->inside);
+        say(sentence, label->kind == NT_CAUSE_THROTTLED ? " (in %s)" : " in %s", label->inside);
 }
 
 static void say_activity(char *sentence, const struct nt_label *label, const char *who)
@@ -117,7 +117,7 @@ void nt_sentence(const struct nt_wording *wording, char sentence[NT_SENTENCE_SIZ
     else
         say_activity(sentence, wording->label, who);
     if (cause->serving_comm)
-        say(sentence, " for %s", cause->serving_comm);
+        say(sentence, wording->label->asleep ? ", serving %s" : " for %s", cause->serving_comm);
     else if (cause->serving && wording->one_port && cause->serving_port)
         say(sentence, " for the client on port %u", cause->serving_port);
     else if (cause->serving)
@@ -128,7 +128,9 @@ void nt_sentence(const struct nt_wording *wording, char sentence[NT_SENTENCE_SIZ
     if (!wording->waiter || cause->kind == NT_CAUSE_RUNQUEUE || cause->kind == NT_CAUSE_MESSAGE ||
         is_named(wording->wait, "child"))
         return;
-    say(sentence, ", as %s waited", wording->waiter);
+    say(sentence,
+        strcmp(wording->waiter, cause->comm) ? ", as %s waited" : ", as another %s waited",
+        wording->waiter);
     if (wording->wait->inside)
         say(sentence, " in %s", wording->wait->inside);
 }
