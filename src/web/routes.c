@@ -158,14 +158,13 @@ static bool answer_arrows(struct call *call, struct nt_error *error)
 {
     if (call->filter.tid_count != 1 || call->filter.tids[0] == 0)
         return nt_fail(error, NT_ERROR_INVALID, "arrows need one thread");
-    struct nt_timeline_options options = {.arrow_tid = call->filter.tids[0],
-                                          .arrow_limit = MAX_ARROWS};
-    struct nt_timeline *timeline = nt_timeline_new(error);
-    bool ok = timeline && nt_timeline_scan(timeline, &call->scan, &options, error);
-    if (ok)
-        nt_encode_arrows(&call->json, NULL, timeline);
+    struct nt_timeline *timeline =
+        nt_timeline_arrows(&call->scan, call->filter.tids[0], MAX_ARROWS, error);
+    if (!timeline)
+        return false;
+    nt_encode_arrows(&call->json, NULL, timeline);
     nt_timeline_free(timeline);
-    return ok;
+    return true;
 }
 
 static bool answer_requests(struct call *call, struct nt_error *error)

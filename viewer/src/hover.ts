@@ -34,6 +34,7 @@ export function spotAt(scene: Scene, x: number, y: number): Spot | undefined {
     placed && (placed.lanes.findLast((one) => top(placed) + one.y <= y) ?? placed.lanes[0]);
   if (!lane) return undefined;
   const brush = brushFor(scene, placed, lane);
+  x = Math.floor(x);
   const thin = /^[qdmg]/.test(lane.track);
   const range = { from: scale.ns(x - (thin ? 2 : 0)), to: scale.ns(x + (thin ? 3 : 1)) };
   const track = session.track(lane.track);
@@ -54,7 +55,7 @@ export function spotAt(scene: Scene, x: number, y: number): Spot | undefined {
       (item) => length(item) * scale.perNs >= NARROWEST || /^[nw]/.test(lane.track),
     );
   }
-  return { placed, track: lane.track, brush, x: Math.floor(x), range, item: items[0] };
+  return { placed, track: lane.track, brush, x, range, item: items[0] };
 }
 
 export function threadName(session: Session, tid: number, time: number): string {

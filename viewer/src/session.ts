@@ -17,6 +17,7 @@ import type { Row, Trace, Why } from "./types";
 import { Latest, oncePerFrame, pause, tracked } from "./work";
 
 const SETTLE_MS = 200;
+const SAVE_MS = 100;
 
 /** "read thread:redis >1ms <5ms" */
 export function parseSearch(text: string): SearchQuery {
@@ -76,6 +77,7 @@ export class Session implements Viewport {
   private readonly defaults: State;
   private threads = new Map<number, Row[]>();
   private saving: AbortController | undefined;
+  private updatedAt = 0;
   private noticeTimer = 0;
 
   constructor(
@@ -153,11 +155,14 @@ export class Session implements Viewport {
   update(change: Partial<State>): void {
     this.state = { ...this.state, ...change };
     this.changed();
-    // Browsers limit how often the address may change.
+    // Browsers limit how often the address may change, so a gesture is saved once it has ended.
+    const save = (): void => history.replaceState(null, "", writeState(this.state));
+    const quiet = performance.now() - this.updatedAt > SAVE_MS;
+    this.updatedAt = performance.now();
     this.saving?.abort();
     this.saving = new AbortController();
-    const save = (): void => history.replaceState(null, "", writeState(this.state));
-    void tracked(pause(SETTLE_MS / 2, this.saving.signal).then(save, () => undefined));
+    if (quiet) save();
+    else void tracked(pause(SAVE_MS, this.saving.signal).then(save, () => undefined));
   }
 
   /** Ids are reused, so it is the last thread with this one to have been born by then. */
@@ -220,14 +225,12 @@ export class Session implements Viewport {
 
   /** Those in the selection, and if none of them led into it, the last one before that did. */
   private async arrowsOf(selection: Selection, signal?: AbortSignal): Promise<Arrow[]> {
-    const { tid, from, to } = selection;
-    const lookBack = 1_000_000;
-    const [inside, before] = await Promise.all([
-      this.source.arrows(tid, { from: from - 1, to: to + 1 }, signal),
-      this.source.arrows(tid, { from: Math.max(0, from - lookBack), to: from }, signal),
-    ]);
-    const touching = inside.filter((arrow) => arrow.to >= from && arrow.from <= to);
-    const earlier = before.findLast((arrow) => arrow.toTid === tid && arrow.to < from);
+    const { tid, to } = selection;
+    // A sleep can be long, and only its end has an arrow.
+    const from = selection.kind === "wait" ? to : selection.from;
+    const arrows = await this.source.arrows(tid, { from, to }, signal);
+    const touching = arrows.filter((arrow) => arrow.to >= from && arrow.from <= to);
+    const earlier = arrows.find((arrow) => arrow.to < from);
     const led = touching.some((arrow) => arrow.toTid === tid);
     return led || !earlier || selection.kind === "wait" ? touching : [earlier, ...touching];
   }

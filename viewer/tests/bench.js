@@ -9,12 +9,16 @@ const server = await serve(process.argv[2]);
 await page.goto(server.url);
 
 async function secondsTo(mark) {
-  const reached = (name) => performance.getEntriesByName(name)[0]?.startTime + performance.timeOrigin;
+  const reached = (name) =>
+    performance.getEntriesByName(name)[0]?.startTime + performance.timeOrigin;
   const time = await page.waitForFunction(reached, mark, { polling: 100, timeout: 0 });
   return ((await time.jsonValue()) - launched) / 1000;
 }
 
-const figures = { first_picture: await secondsTo("first-picture"), all_rows: await secondsTo("all-rows") };
+const figures = {
+  first_picture: await secondsTo("first-picture"),
+  all_rows: await secondsTo("all-rows"),
+};
 await settle(page);
 
 /** Runs in the page. Returns the times between frames, with one step of input before each. */
@@ -30,7 +34,7 @@ async function frames([what, count]) {
     scroll: () => (document.querySelector(".scroller").scrollTop += 30),
   };
   const times = [];
-  for (let last = await new Promise(requestAnimationFrame); times.length < count; ) {
+  for (let last = await new Promise(requestAnimationFrame); times.length < count;) {
     steps[what]();
     const now = await new Promise(requestAnimationFrame);
     times.push(now - last);
@@ -56,8 +60,11 @@ async function jump(hash) {
   return performance.now() - start;
 }
 
-const { trace } = await page.evaluate(async () => (await fetch(`api/trace${document.location.search}`)).json());
-const around = (share, zoom) => `view=${Math.round(trace.duration * share)},${Math.round(trace.duration * (share + 1 / zoom))}`;
+const { trace } = await page.evaluate(async () =>
+  (await fetch(`api/trace${document.location.search}`)).json(),
+);
+const around = (share, zoom) =>
+  `view=${Math.round(trace.duration * share)},${Math.round(trace.duration * (share + 1 / zoom))}`;
 if (trace.cpus > 16) {
   await measure("scroll", ["scroll", 120]);
   await jump("scroll=200000");
@@ -70,10 +77,12 @@ if (trace.cpus > 16) {
   await measure("pan", ["pan", 120]);
 }
 const jumps = [];
-for (const [i, zoom] of [10, 100, 1e3, 1e4, 1e5].entries()) jumps.push(await jump(around(0.11 + i * 0.17, zoom)));
+for (const [i, zoom] of [10, 100, 1e3, 1e4, 1e5].entries())
+  jumps.push(await jump(around(0.11 + i * 0.17, zoom)));
 figures.jump_mean = jumps.reduce((sum, time) => sum + time) / jumps.length;
 figures.jump_most = Math.max(...jumps);
-figures.server_mib = /VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${server.pid}/status`, "utf8"))[1] / 1024;
+figures.server_mib =
+  /VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${server.pid}/status`, "utf8"))[1] / 1024;
 await Promise.all([browser.close(), server.stop()]);
 if (page.errors.length > 0) throw new Error(page.errors.join("\n"));
 console.log(JSON.stringify(figures));

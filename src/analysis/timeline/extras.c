@@ -169,18 +169,28 @@ void nt_builder_event(void *context, const struct nt_event *event, const struct 
         add_counter(context, event, thread ? thread->pid : event->id);
 }
 
-static void add_arrow(struct nt_builder *builder, struct nt_arrow arrow)
+static void add_arrow(struct nt_builder *builder, struct nt_arrow arrow, bool whole)
 {
-    uint32_t tid = builder->options.arrow_tid;
+    const struct nt_timeline_options *options = &builder->options;
+    struct nt_timeline *timeline = builder->timeline;
+    uint32_t tid = options->arrow_tid;
     struct nt_item times;
     if ((tid != NT_EVERY_THREAD && tid != arrow.from_tid && tid != arrow.to_tid) ||
-        builder->timeline->arrows.count >= builder->options.arrow_limit ||
-        !nt_builder_place(builder, &times, arrow.from_ns, arrow.to_ns))
+        timeline->arrows.count >= options->arrow_limit ||
+        !nt_builder_place(builder, &times, arrow.from_ns, arrow.to_ns) ||
+        (options->arrow_to_ns != 0 && times.start_ns > options->arrow_to_ns))
         return;
+    bool early = times.end_ns < options->arrow_from_ns;
+    timeline->arrow_cut |= !whole;
+    if (!whole || (early && arrow.to_tid != tid))
+        return;
+    /* Arrows come in order of their end, so all so far are early too. */
+    if (early)
+        timeline->arrows.count = 0;
     arrow.from_ns = times.start_ns;
     arrow.to_ns = times.end_ns;
-    arrow.cause = nt_timeline_string(builder->timeline, arrow.cause);
-    if (!arrow.cause || !nt_array_push(&builder->timeline->arrows, arrow))
+    arrow.cause = nt_timeline_string(timeline, arrow.cause);
+    if (!arrow.cause || !nt_array_push(&timeline->arrows, arrow))
         nt_model_fail_memory(builder->model);
 }
 
@@ -190,7 +200,8 @@ void nt_builder_link(void *context, const struct nt_link *link)
     if (link->from && link->to)
         add_arrow(context,
                   (struct nt_arrow){link->from_ns, link->to_ns, link->from->tid, link->to->tid,
-                                    link->from->cpu, link->to->cpu, causes[link->kind]});
+                                    link->from->cpu, link->to->cpu, causes[link->kind]},
+                  true);
 }
 
 static const char *cause_of(const struct nt_builder *builder, const struct nt_wait *wait)
@@ -208,21 +219,28 @@ static const char *cause_of(const struct nt_builder *builder, const struct nt_wa
 void nt_builder_wake(struct nt_builder *builder, const struct nt_wait *wait)
 {
     struct nt_builder_thread *slot = nt_builder_thread(builder, wait->thread);
-    if (!slot || wait->wake == NT_WAKE_UNKNOWN)
+    if (!slot)
         return;
-    if (wait->wake != NT_WAKE_CPU) {
+    if (wait->wake == NT_WAKE_UNKNOWN) {
+        if (slot->woken.cause) {
+            slot->woken.to_ns = wait->end_ns;
+            add_arrow(builder, slot->woken, false);
+        }
+        slot->woken.cause = NULL;
+    } else if (wait->wake != NT_WAKE_CPU) {
         const struct nt_thread *source = wait->wake == NT_WAKE_THREAD ? wait->source : NULL;
         slot->woken = (struct nt_arrow){
             .from_ns = wait->end_ns,
             .from_tid = source ? source->tid : 0,
+            .to_tid = wait->thread->tid,
             .from_cpu = source ? source->cpu : NT_NO_CPU,
-            .cause = cause_of(builder, wait),
+            .cause = wait->exited ? cause_of(builder, wait) : NULL,
         };
     } else if (slot->woken.cause) {
         slot->woken.to_ns = wait->end_ns;
-        slot->woken.to_tid = wait->thread->tid;
+
         slot->woken.to_cpu = wait->cpu;
-        add_arrow(builder, slot->woken);
+        add_arrow(builder, slot->woken, wait->exited);
         slot->woken.cause = NULL;
     }
 }

@@ -45,8 +45,8 @@ struct nt_arrow {
 struct nt_timeline {
     uint64_t from_ns;
     uint64_t to_ns;
-    bool coarse;  /* some bins are wider than was asked, or evened out: a scan would tell more */
-    bool clipped; /* items at the ends of the range may be longer than they seem */
+    bool coarse;    /* some bins are wider than was asked, or evened out: a scan would tell more */
+    bool arrow_cut; /* one is left out, since its target had no CPU yet when the range ended */
     NT_ARRAY(struct nt_track *) tracks;
     NT_ARRAY(struct nt_label) labels;
     NT_ARRAY(struct nt_timeline_thread) threads;
@@ -68,8 +68,10 @@ struct nt_timeline_options {
     uint64_t *fits_ns;  /* receives, on that failure, an end for the range that would fit */
     uint32_t arrow_tid; /* collects the arrows of this thread, or NT_EVERY_THREAD; 0 for none */
     size_t arrow_limit;
-    const char *region; /* regions of this name are requests too; may be NULL */
-    bool every_track;   /* adds a track for all that the filter selects, and lists the threads */
+    uint64_t arrow_from_ns; /* of those that end sooner, only the last to the thread is kept */
+    uint64_t arrow_to_ns;   /* those that start later are left out; 0 for none */
+    const char *region;     /* regions of this name are requests too; may be NULL */
+    bool every_track; /* adds a track for all that the filter selects, and lists the threads */
 };
 
 struct nt_timeline *nt_timeline_new(struct nt_error *error);
@@ -120,5 +122,12 @@ struct nt_window {
  */
 struct nt_timeline *nt_timeline_window(const struct nt_scan *scan, const struct nt_timeline *survey,
                                        const struct nt_window *window, struct nt_error *error);
+
+/*
+ * The first arrows from and to a thread that touch the scan's range, after the last one to it in
+ * the moment before. Each is followed for up to four seconds, until its target runs.
+ */
+struct nt_timeline *nt_timeline_arrows(const struct nt_scan *scan, uint32_t tid, size_t limit,
+                                       struct nt_error *error);
 
 #endif

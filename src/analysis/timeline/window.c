@@ -10,6 +10,8 @@
 #define SURVEY_MAX_BINS 262144
 #define WINDOW_ITEMS 1000
 #define WINDOW_MAX_BINS 16384
+#define ARROW_MARGIN_NS 1000000
+#define ARROW_LONGEST_NS 4096000000
 
 static uint64_t trace_length(const struct nt_scan *scan)
 {
@@ -36,6 +38,29 @@ struct nt_timeline *nt_timeline_survey(const struct nt_scan *scan, const char *r
         return NULL;
     }
     return survey;
+}
+
+struct nt_timeline *nt_timeline_arrows(const struct nt_scan *scan, uint32_t tid, size_t limit,
+                                       struct nt_error *error)
+{
+    uint64_t from_ns = scan->filter->from_ns;
+    uint64_t to_ns = NT_MIN(scan->filter->to_ns, trace_length(scan));
+    struct nt_timeline_options options = {
+        .arrow_tid = tid, .arrow_limit = limit, .arrow_from_ns = from_ns, .arrow_to_ns = to_ns};
+    for (uint64_t ahead_ns = ARROW_MARGIN_NS;; ahead_ns *= 8) {
+        struct nt_filter range = {.from_ns = from_ns - NT_MIN(from_ns, ARROW_MARGIN_NS),
+                                  .to_ns = to_ns + ahead_ns};
+        struct nt_scan wider = *scan;
+        wider.filter = &range;
+        struct nt_timeline *timeline = nt_timeline_new(error);
+        bool ok = timeline && nt_timeline_scan(timeline, &wider, &options, error);
+        if (ok && (!timeline->arrow_cut || range.to_ns >= trace_length(scan) ||
+                   ahead_ns >= ARROW_LONGEST_NS))
+            return timeline;
+        nt_timeline_free(timeline);
+        if (!ok)
+            return NULL;
+    }
 }
 
 struct summing {
@@ -151,10 +176,7 @@ static bool scan_the_rest(struct nt_timeline *timeline, const struct nt_scan *sc
                               .to_ns = to_ns + NT_MIN(trace_length(scan) - to_ns, margin_ns)};
     struct nt_scan part = *scan;
     part.filter = &range;
-    if (!nt_timeline_scan(timeline, &part, options, error))
-        return false;
-    timeline->clipped = !survey;
-    return true;
+    return nt_timeline_scan(timeline, &part, options, error);
 }
 
 static bool fill_from_survey(struct nt_timeline *timeline, struct nt_track *track,

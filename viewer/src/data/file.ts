@@ -3,7 +3,7 @@ import { time } from "../format";
 import type { Arrow, Bucket, Critical, Label, Matches, Profile, Range } from "../types";
 import type { Requests, Row, SharedFile, Why } from "../types";
 import type { SearchQuery, Source, TrackQuery, Tracks, WhyQuery } from "./source";
-import { covers, itemsIn, overlap, ownerOf, trackOf, unpack } from "./track";
+import { covers, intersect, itemsIn, overlap, ownerOf, trackOf, unpack } from "./track";
 import type { Item, Track } from "./track";
 
 const HITS_IN_BUCKET = 20;
@@ -75,11 +75,12 @@ export class FileSource implements Source {
   }
 
   arrows(tid: number, { from, to }: Range): Promise<Arrow[]> {
-    const touching = this.file.arrows.filter(
-      (arrow) =>
-        (arrow.fromTid === tid || arrow.toTid === tid) && arrow.to >= from && arrow.from <= to,
+    const own = this.file.arrows.filter((arrow) => arrow.fromTid === tid || arrow.toTid === tid);
+    const earlier = own.filter(
+      (arrow) => arrow.toTid === tid && arrow.to < from && arrow.from >= from - 1e6,
     );
-    return Promise.resolve(touching.slice(0, MAX_ARROWS));
+    const touching = own.filter((arrow) => arrow.to >= from && arrow.from <= to);
+    return Promise.resolve([...earlier.slice(-1), ...touching].slice(0, MAX_ARROWS));
   }
 
   requests(): Promise<Requests> {
@@ -102,11 +103,23 @@ export class FileSource implements Source {
     const names = this.file.rows.map((row) => row.name).filter((name) => name.startsWith("c"));
     const modes = [0, 0, 0, 0, 0];
     const self = new Map<Label, number>();
+    const add = (label: Label, ns: number): void =>
+      void self.set(label, (self.get(label) ?? 0) + ns);
+    // As in `report`, user time inside a region is the innermost region's.
+    const moveToRegions = (outer: Label, tid: number, part: Range, depth: number): void => {
+      const regions = this.byName.get(depth === 0 ? `r${tid}` : `r${tid}.${depth}`);
+      for (const { start, end, label } of regions ? itemsIn(regions, part) : []) {
+        add(outer, -overlap(start, end, part));
+        add(label, overlap(start, end, part));
+        moveToRegions(label, tid, intersect(start, end, part), depth + 1);
+      }
+    };
     for (const name of scope ? [scope.replace(/~.*/, "")] : names) {
-      for (const { start, end, label } of itemsIn(this.track(name), range)) {
+      for (const { start, end, label, tid } of itemsIn(this.track(name), range)) {
         if (isOffCpu(label)) continue;
         modes[label.share] = (modes[label.share] ?? 0) + overlap(start, end, range);
-        self.set(label, (self.get(label) ?? 0) + overlap(start, end, range));
+        add(label, overlap(start, end, range));
+        if (label.kind === "user") moveToRegions(label, tid, intersect(start, end, range), 0);
       }
     }
     const rows = [...self].map(([label, ns]) => ({ ...label, self: ns }));

@@ -34,6 +34,7 @@ export interface Source {
   readonly live: boolean;
   rows(progress: (done: number) => void): Promise<Row[]>;
   tracks(query: TrackQuery, signal?: AbortSignal): Promise<Tracks>;
+  /** Those that touch the range, after the last one to the thread in the millisecond before. */
   arrows(tid: number, range: Range, signal?: AbortSignal): Promise<Arrow[]>;
   requests(signal: AbortSignal): Promise<Requests>;
   why(query: WhyQuery, signal: AbortSignal): Promise<Why>;

@@ -113,6 +113,10 @@ export function overlap(start: number, end: number, range: Range): number {
   return Math.min(end, range.to) - Math.max(start, range.from);
 }
 
+export function intersect(start: number, end: number, range: Range): Range {
+  return { from: Math.max(start, range.from), to: Math.min(end, range.to) };
+}
+
 export function covers(outer: Range, inner: Range): boolean {
   return outer.from <= inner.from && outer.to >= inner.to;
 }
