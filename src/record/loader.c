@@ -94,9 +94,10 @@ static bool choose_way(struct nt_loader *loader, const struct nt_kernel *kernel,
 
 static void note_missing(struct nt_loader *loader, const char *what, const char *suffix)
 {
-    size_t used = strlen(loader->missing);
-    (void)snprintf(loader->missing + used, sizeof loader->missing - used, "%s%s%s",
-                   used ? "; " : "on this kernel, ", what, suffix);
+    /* Each clause takes the place of the full stop. */
+    size_t used = loader->missing[0] ? strlen(loader->missing) - 1 : 0;
+    (void)snprintf(loader->missing + used, sizeof loader->missing - used, "%s%s%s.",
+                   used ? "; " : "On this kernel, ", what, suffix);
 }
 
 static bool choose_features(struct nt_loader *loader, const struct nt_kernel *kernel,

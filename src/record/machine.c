@@ -10,12 +10,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define CPU_DIRECTORY "/sys/devices/system/cpu"
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
+
+/* Enough to keep up beside a hundred busy threads on one CPU. */
+#define URGENT_NICE (-15)
+#define URGENT_SLICE_NS (300 * NT_MICROSECOND)
 
 static bool parse_cpu(const char **text, unsigned long *cpu)
 {
@@ -109,9 +113,28 @@ uint32_t nt_machine_pid_namespace(void)
     return (uint32_t)status.st_ino;
 }
 
-void nt_machine_set_nice(int nice)
+/* From Linux 6.12 a waking thread preempts only one with a longer slice. Before, that is ignored.
+ */
+static void set_urgent(long tid, bool urgent)
 {
-    setpriority(PRIO_PROCESS, 0, nice);
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice_ns, deadline_ns, period_ns;
+    } attributes = {.size = sizeof attributes,
+                    .nice = urgent ? URGENT_NICE : 0,
+                    .slice_ns = urgent ? URGENT_SLICE_NS : 0};
+    if (syscall(SYS_sched_setattr, tid, &attributes, 0) != 0) {
+        attributes.nice = 0;
+        syscall(SYS_sched_setattr, tid, &attributes, 0);
+    }
+}
+
+void nt_machine_set_urgent(bool urgent)
+{
+    set_urgent(0, urgent);
     /* A /proc mounted for another PID namespace lists ids that mean other threads here. */
     char self[32] = "";
     if (readlink("/proc/self", self, sizeof self - 1) < 0 || strtol(self, NULL, 10) != getpid())
@@ -121,7 +144,7 @@ void nt_machine_set_nice(int nice)
         return;
     for (const struct dirent *entry; (entry = readdir(threads));) {
         if (entry->d_name[0] != '.')
-            setpriority(PRIO_PROCESS, (id_t)strtoul(entry->d_name, NULL, 10), nice);
+            set_urgent(strtol(entry->d_name, NULL, 10), urgent);
     }
     closedir(threads);
 }

@@ -37,7 +37,7 @@ int64_t nt_machine_clock_offset_ns(void);
 /* The inode of this process's PID namespace; 0 for the initial one. */
 uint32_t nt_machine_pid_namespace(void);
 
-/* Sets the nice value of every thread of this process, if it may. */
-void nt_machine_set_nice(int nice);
+/* Gives every thread of this process a high priority and short time slices, if it may, or not. */
+void nt_machine_set_urgent(bool urgent);
 
 #endif

@@ -4,6 +4,7 @@
 #include "record/session.h"
 
 #include <inttypes.h>
+#include <sched.h>
 #include <stdio.h>
 #include <sys/resource.h>
 
@@ -14,8 +15,12 @@
 /* Whatever reads the clock and then publishes an event has this long to do so in order. */
 #define SETTLING_NS (2 * NT_MILLISECOND)
 
-/* Enough to keep up beside a hundred busy threads on one CPU. */
-#define RECORDER_NICE (-15)
+/* Longer than this at a stretch, and the recorder would cause the delays that it records. */
+#define SLICE_NS (150 * NT_MICROSECOND)
+#define PAUSE_NS (100 * NT_MICROSECOND)
+#define BEHIND_NS (60 * NT_MILLISECOND)
+#define BEHIND_FULLNESS 0.3
+
 #define COMMAND_PATIENCE_MS 2000
 
 /* Probes attach and detach one by one, while the trace says that a group changes at one instant. */
@@ -40,6 +45,17 @@ static void count_events(struct nt_recorder *recorder, const struct nt_event *ev
         recorder->lost_events += events[i].kind == NT_EVENT_GAP ? events[i].a : 0;
 }
 
+/* Leaves the CPU for a moment after each slice of work, unless the recorder is falling behind. */
+static void give_way(struct nt_recorder *recorder, uint64_t reached_ns)
+{
+    uint64_t now_ns = nt_recorder_now_ns(recorder);
+    if (now_ns - recorder->slice_start_ns < SLICE_NS || now_ns - reached_ns > BEHIND_NS ||
+        recorder->drain.fullness > BEHIND_FULLNESS)
+        return;
+    nt_sleep_ns(PAUSE_NS);
+    recorder->slice_start_ns = nt_recorder_now_ns(recorder);
+}
+
 bool nt_recorder_deliver(void *context, struct nt_event *events, size_t count,
                          struct nt_error *error)
 {
@@ -54,6 +70,8 @@ bool nt_recorder_deliver(void *context, struct nt_event *events, size_t count,
     recorder->output_failed = recorder->journal
                                   ? !nt_journal_add(recorder->journal, events, count, error)
                                   : !nt_model_feed(recorder->model, events, count, error);
+    if (recorder->slice_start_ns && count >= NT_BATCH_EVENTS / 2)
+        give_way(recorder, events[count - 1].time_ns);
     return !recorder->output_failed;
 }
 
@@ -68,8 +86,10 @@ static bool report_misses(struct nt_recorder *recorder, struct nt_error *error)
 {
     uint64_t before = recorder->misses;
     recorder->misses = nt_loader_misses(recorder->loader);
-    return recorder->misses <= before ||
-           emit_state(recorder, NT_EVENT_GAP, recorder->misses - before, error);
+    if (recorder->misses <= before)
+        return true;
+    recorder->skipped_events += recorder->misses - before;
+    return emit_state(recorder, NT_EVENT_GAP, recorder->misses - before, error);
 }
 
 /* A CPU that comes online shows that by its first entry. */
@@ -112,9 +132,10 @@ bool nt_recorder_start(struct nt_recorder *recorder, struct nt_error *error)
         if (source->start && !source->start(source->context, error))
             return false;
     }
-    recorder->old_nice = getpriority(PRIO_PROCESS, 0);
-    if (recorder->old_nice == 0)
-        nt_machine_set_nice(RECORDER_NICE);
+    /* A user who has chosen a priority keeps it. */
+    recorder->is_urgent = getpriority(PRIO_PROCESS, 0) == 0 && sched_getscheduler(0) == SCHED_OTHER;
+    if (recorder->is_urgent)
+        nt_machine_set_urgent(true);
     if (!nt_recorder_prime(recorder, recorder->groups, error))
         return false;
     recorder->started = true;
@@ -168,7 +189,10 @@ bool nt_recorder_step(struct nt_recorder *recorder, struct nt_error *error)
     if (recorder->stopping || now_ns < recorder->drain_due_ns)
         return true;
     uint64_t settling_ns = NT_MIN(SETTLING_NS, recorder->drain_period_ns / 4);
-    if (!nt_drain_until(drain, now_ns - settling_ns, false, error) ||
+    recorder->slice_start_ns = now_ns;
+    bool drained = nt_drain_until(drain, now_ns - settling_ns, false, error);
+    recorder->slice_start_ns = 0;
+    if (!drained ||
         (!recorder->journal && !nt_model_advance(recorder->model, drain->watermark_ns, error)))
         return false;
     pace(recorder, now_ns);
@@ -248,8 +272,8 @@ bool nt_recorder_finish(struct nt_recorder *recorder, struct nt_error *error)
     recorder->end_ns = nt_recorder_now_ns(recorder);
     bool ok = stop_rings(recorder, error) && nt_loader_attach(recorder->loader, 0, error) &&
               finish_output(recorder, error);
-    if (recorder->old_nice == 0)
-        nt_machine_set_nice(0);
+    if (recorder->is_urgent)
+        nt_machine_set_urgent(false);
     return ok && nt_command_wait(&recorder->command,
                                  recorder->interrupted ? COMMAND_PATIENCE_MS : 0, error);
 }
@@ -332,6 +356,7 @@ bool nt_recorder_every(struct nt_recorder *recorder, uint64_t period_ns,
 void nt_recorder_stats(const struct nt_recorder *recorder, struct nt_recorder_stats *stats)
 {
     *stats = (struct nt_recorder_stats){.lost_events = recorder->lost_events,
+                                        .skipped_events = recorder->skipped_events,
                                         .event_cost_ns = recorder->event_cost_ns,
                                         .command_status = recorder->command.status,
                                         .interrupted = recorder->interrupted};

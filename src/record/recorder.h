@@ -40,6 +40,7 @@ struct nt_recorder_stats {
     uint64_t elapsed_ns;
     uint64_t events; /* probe firings and markers */
     uint64_t lost_events;
+    uint64_t skipped_events; /* of those, for which the kernel did not run the probe */
     uint64_t group_events[NT_GROUP_COUNT]; /* by bit number */
     uint64_t recorder_cpu_ns;              /* used by this process since the start */
     uint64_t overhead_ppm; /* probes and recorder, estimated, in millionths of all CPU time */

@@ -30,7 +30,7 @@ struct nt_recorder {
     bool finished;
     bool interrupted;
     bool output_failed;
-    int old_nice;
+    bool is_urgent;
 
     uint64_t tick_ns;
     uint64_t start_ns;
@@ -39,7 +39,9 @@ struct nt_recorder {
     uint64_t drain_due_ns;
     uint64_t drain_period_ns;
     uint64_t upkeep_due_ns;
+    uint64_t slice_start_ns; /* 0 unless in a drain that may pause */
     uint64_t misses;
+    uint64_t skipped_events;
     uint64_t lost_events;
     uint64_t kind_counts[NT_EVENT_KIND_COUNT];
     double event_cost_ns;

@@ -193,12 +193,17 @@ static void summarise(const struct nt_record_session *session,
 {
     const char *path = session->options.path;
     uint32_t command = nt_recorder_command_pid(session->recorder);
-    if (stats->lost_events)
-        nt_cli_warn("%s events were lost (%s); raise --buffer-size, or record less with -e",
-                    nt_format_count(stats->lost_events).text,
-                    nt_format_percent((double)stats->lost_events /
-                                      (double)(stats->events + stats->lost_events))
-                        .text);
+    uint64_t overflowed = stats->lost_events - stats->skipped_events;
+    if (stats->skipped_events)
+        nt_cli_warn("%s events were lost because the kernel skipped a probe that was already "
+                    "running on that CPU",
+                    nt_format_count(stats->skipped_events).text);
+    if (overflowed)
+        nt_cli_warn(
+            "%s events were lost (%s); raise --buffer-size, or record less with -e",
+            nt_format_count(overflowed).text,
+            nt_format_percent((double)overflowed / (double)(stats->events + stats->lost_events))
+                .text);
     if (command && stats->command_status < 0)
         nt_cli_warn("the command is still running, as process %u", command);
     if (session->quiet || !path)
