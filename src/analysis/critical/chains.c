@@ -144,6 +144,8 @@ static struct nt_actor *fill(struct nt_critical *critical, struct nt_graph *grap
     if (item.charged == NT_GRAPH_NONE || (item.ns && !nt_critical_add_item(critical, graph, &item)))
         return NULL;
     chain->time_ns = end_ns;
+    if (stretch->kind >= NT_ITEM_TIMER)
+        graph->vertices.items[chain->vertex].outside_ns += item.ns;
     if (stretch->sender) {
         struct nt_vertex *vertex = &graph->vertices.items[chain->vertex];
         vertex->receiver = item.actor;

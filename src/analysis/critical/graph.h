@@ -16,8 +16,9 @@
 #define NT_GRAPH_NONE UINT32_MAX
 
 struct nt_vertex {
-    uint32_t before[2]; /* of an entry, only the first is used, and is in the previous window */
-    uint32_t sender;    /* actors, if the vertex carries or follows a hand-off */
+    uint64_t outside_ns; /* of its time, that spent waiting for the outside world */
+    uint32_t before[2];  /* of an entry, only the first is used, and is in the previous window */
+    uint32_t sender;     /* actors, if the vertex carries or follows a hand-off */
     uint32_t receiver;
     uint32_t traced; /* across how many windows' starts its predecessors have been made ends */
     bool entry;
@@ -96,6 +97,12 @@ struct nt_path_counts {
     double log2_paths;
     bool any;
 };
+
+/*
+ * Drops the ends that would mislead. If no work is under way at the window's end, its paths end in
+ * its busiest chosen thread. Call it once. False if memory ran out.
+ */
+bool nt_graph_settle_ends(struct nt_graph *graph);
 
 /* False if memory ran out. */
 bool nt_graph_count_paths(const struct nt_graph *graph, struct nt_path_counts *counts);

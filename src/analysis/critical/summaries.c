@@ -73,35 +73,6 @@ void nt_summarizer_free(struct nt_summarizer *summarizer)
     free(summarizer);
 }
 
-/* If no work is under way at the window's end, the paths end in its busiest chosen thread. */
-static bool ensure_end(struct nt_graph *graph)
-{
-    for (size_t i = graph->vertices.count; i-- > 0;) {
-        if (graph->vertices.items[i].end)
-            return true;
-    }
-    const struct nt_actor *best = NULL;
-    for (size_t i = 0; i < graph->actors.count; i++) {
-        const struct nt_actor *actor = &graph->actors.items[i];
-        if (actor->chosen && actor->last_vertex != NT_GRAPH_NONE &&
-            (actor->busy_ns || actor->counts_asleep) && (!best || actor->busy_ns > best->busy_ns))
-            best = actor;
-    }
-    if (!best)
-        return true;
-    uint32_t index = (uint32_t)(best - graph->actors.items);
-    struct nt_item rest = {graph->end_ns - best->last_ns,
-                           best->last_vertex,
-                           NT_NO_ACTIVITY,
-                           NT_NO_ACTIVITY,
-                           NT_NO_ACTIVITY,
-                           index,
-                           index,
-                           best->afterwards};
-    graph->vertices.items[best->last_vertex].end = true;
-    return nt_array_push(&graph->items, rest);
-}
-
 static struct pair *pair_of(struct nt_summarizer *summarizer, const struct nt_vertex *vertex)
 {
     uint64_t *position = nt_map_insert(&summarizer->pair_by_actors,
@@ -326,7 +297,7 @@ bool nt_summarize(struct nt_summarizer *summarizer, const struct nt_model *model
 {
     summarizer->model = model;
     summarizer->graph = graph;
-    if (!start_over(summarizer) || !ensure_end(graph) ||
+    if (!start_over(summarizer) || !nt_graph_settle_ends(graph) ||
         !nt_graph_count_paths(graph, &summarizer->counts) || !add_up(summarizer))
         return false;
     window->busy_ns = summarizer->busy_ns;
