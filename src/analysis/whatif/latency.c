@@ -267,8 +267,8 @@ static void on_request(void *context, const struct nt_request *request)
     free(start);
 }
 
-bool nt_latency_observe(struct nt_replay *replay, const struct nt_request_choice *choice,
-                        struct nt_error *error)
+bool nt_latency_replay_observe(struct nt_replay *replay, const struct nt_request_choice *choice,
+                               struct nt_error *error)
 {
     struct nt_latency_replay *latency = replay->latency = nt_calloc(1, sizeof *latency);
     if (!latency)
@@ -290,7 +290,8 @@ bool nt_latency_observe(struct nt_replay *replay, const struct nt_request_choice
     return nt_model_observe(replay->model, &observer, error);
 }
 
-uint64_t nt_latency_finish(struct nt_replay *replay, double *recorded_ns, double *predicted_ns)
+uint64_t nt_latency_replay_finish(struct nt_replay *replay, double *recorded_ns,
+                                  double *predicted_ns)
 {
     struct nt_latency_replay *latency = replay->latency;
     nt_request_tracker_flush(latency->tracker, UINT64_MAX);

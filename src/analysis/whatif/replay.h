@@ -81,11 +81,12 @@ void nt_replay_finish(struct nt_replay *replay);
 void nt_replay_free(struct nt_replay *replay);
 
 /* latency.c. Follows sockets, and if `choice` is given, adds up the latency of those requests. */
-bool nt_latency_observe(struct nt_replay *replay, const struct nt_request_choice *choice,
-                        struct nt_error *error);
+bool nt_latency_replay_observe(struct nt_replay *replay, const struct nt_request_choice *choice,
+                               struct nt_error *error);
 
 /* Gives the number of requests, their total latency, and each scenario's. */
-uint64_t nt_latency_finish(struct nt_replay *replay, double *recorded_ns, double *predicted_ns);
+uint64_t nt_latency_replay_finish(struct nt_replay *replay, double *recorded_ns,
+                                  double *predicted_ns);
 void nt_latency_replay_free(struct nt_latency_replay *latency);
 
 /* survey.c. Counts the requests, and names what took most time as the result's curves. */

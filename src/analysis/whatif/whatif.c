@@ -34,7 +34,7 @@ static bool conclude(struct nt_replay *replay, struct nt_error *error)
     }
     double recorded_ns = 0;
     double predicted_ns[NT_MAX_SCENARIOS];
-    result->request_count = nt_latency_finish(replay, &recorded_ns, predicted_ns);
+    result->request_count = nt_latency_replay_finish(replay, &recorded_ns, predicted_ns);
     if (result->request_count == 0)
         return nt_fail(
             error, NT_ERROR_NOT_FOUND,
@@ -52,11 +52,11 @@ static bool run_replay(const struct nt_scan *scan, const struct nt_request_choic
                                .result = result,
                                .width = 1 + result->curve_count * NT_CURVE_POINTS,
                                .command_pid = command_pid};
-    bool ok =
-        replay.model && nt_scan_range(scan, &replay.origin_ns, &replay.end_ns, error) &&
-        nt_latency_observe(&replay, result->measure == NT_MEASURE_LATENCY ? choice : NULL, error) &&
-        nt_replay_observe(&replay, error) && nt_scan_run(scan, replay.model, error) &&
-        conclude(&replay, error);
+    bool ok = replay.model && nt_scan_range(scan, &replay.origin_ns, &replay.end_ns, error) &&
+              nt_latency_replay_observe(
+                  &replay, result->measure == NT_MEASURE_LATENCY ? choice : NULL, error) &&
+              nt_replay_observe(&replay, error) && nt_scan_run(scan, replay.model, error) &&
+              conclude(&replay, error);
     nt_replay_free(&replay);
     nt_model_free(replay.model);
     return ok;

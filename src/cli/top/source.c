@@ -33,9 +33,9 @@ static bool record(struct nt_top_source *source, uint64_t buffer_size, struct nt
         return false;
     struct nt_critical_stream *stream = &source->stream;
     stream->model = nt_recorder_model(source->recorder);
+    source->origin_ns = nt_recorder_now_ns(source->recorder);
     stream->critical =
-        nt_critical_new(stream->model, stream->filter, nt_recorder_now_ns(source->recorder),
-                        &stream->options, error);
+        nt_critical_new(stream->model, stream->filter, source->origin_ns, &stream->options, error);
     return stream->critical != NULL;
 }
 
@@ -77,9 +77,17 @@ bool nt_top_source_step(struct nt_top_source *source, struct nt_error *error)
         source->lost_events += batch.events[i].kind == NT_EVENT_GAP ? batch.events[i].a : 0;
     }
     source->ended = batch.ended;
+    if (batch.count && !source->stream.critical)
+        source->origin_ns = batch.events[0].time_ns;
     return nt_critical_stream_feed(&source->stream, batch.events, batch.count, error) &&
            (!batch.time_ns || nt_critical_stream_advance(&source->stream, batch.time_ns,
                                                          batch.ended ? 0 : lag_ns(source), error));
+}
+
+uint64_t nt_top_source_age_ns(const struct nt_top_source *source, uint64_t time_ns)
+{
+    uint64_t now_ns = source->recorder ? nt_recorder_now_ns(source->recorder) : nt_monotonic_ns();
+    return now_ns - NT_MIN(source->origin_ns + time_ns, now_ns);
 }
 
 void nt_top_source_close(struct nt_top_source *source)

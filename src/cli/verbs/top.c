@@ -69,7 +69,9 @@ static void print_window(const struct top *top, const struct nt_critical_window 
         nt_json_begin_object(&json, NULL);
         nt_window_json(&json, window, options->limit);
         nt_json_double(&json, "log2_paths", window->log2_paths);
-        nt_json_u64(&json, "printed_at_ns", nt_realtime_ns());
+        uint64_t age_ns = nt_top_source_age_ns(&top->source, window->start_ns);
+        nt_json_u64(&json, "wall_start_ns", nt_realtime_ns() - age_ns);
+        nt_json_u64(&json, "delay_ns", nt_top_source_age_ns(&top->source, window->end_ns));
         nt_json_end_object(&json);
     } else if (options->reader.csv) {
         nt_window_csv(stdout, window, options->limit);
