@@ -79,13 +79,26 @@ PLAIN_TRACEPOINT(softirq_exit, NT_EVENT_SOFTIRQ_EXIT, (__u32)arguments[0])
 NT_VECTORS(VECTOR_PROBES)
 #endif
 
+/*
+ * With faults disabled the kernel is only testing an address, and perf counts no fault. It does so
+ * when it copies a stack at a switch, where the old thread would then seem to be running again.
+ */
+#define FAULT_PROBE(name, section, event)                                                          \
+    SEC(section)                                                                                   \
+    int nt_##name(__u64 *arguments)                                                                \
+    {                                                                                              \
+        (void)arguments;                                                                           \
+        const struct task_struct *task = current_task();                                           \
+        return task->pagefault_disabled ? 0 : emit_as(task->pid, NT_ENTRY_PLAIN, event, 0);        \
+    }
+
 /* Three ways to see faults, best first. The recorder loads one. */
-SIMPLE_PROBE(fault_enter, "fentry/do_user_addr_fault", NT_ENTRY_PLAIN, NT_EVENT_FAULT_ENTER, 0)
-SIMPLE_PROBE(fault_exit, "fexit/do_user_addr_fault", NT_ENTRY_PLAIN, NT_EVENT_FAULT_EXIT, 0)
-SIMPLE_PROBE(mm_fault_enter, "fentry/handle_mm_fault", NT_ENTRY_PLAIN, NT_EVENT_FAULT_ENTER, 0)
-SIMPLE_PROBE(mm_fault_exit, "fexit/handle_mm_fault", NT_ENTRY_PLAIN, NT_EVENT_FAULT_EXIT, 0)
-PLAIN_TRACEPOINT(page_fault_user, NT_EVENT_FAULT, 0)
-PLAIN_TRACEPOINT(page_fault_kernel, NT_EVENT_FAULT, 0)
+FAULT_PROBE(fault_enter, "fentry/do_user_addr_fault", NT_EVENT_FAULT_ENTER)
+FAULT_PROBE(fault_exit, "fexit/do_user_addr_fault", NT_EVENT_FAULT_EXIT)
+FAULT_PROBE(mm_fault_enter, "fentry/handle_mm_fault", NT_EVENT_FAULT_ENTER)
+FAULT_PROBE(mm_fault_exit, "fexit/handle_mm_fault", NT_EVENT_FAULT_EXIT)
+FAULT_PROBE(page_fault_user, "tp_btf/page_fault_user", NT_EVENT_FAULT)
+FAULT_PROBE(page_fault_kernel, "tp_btf/page_fault_kernel", NT_EVENT_FAULT)
 
 PLAIN_TRACEPOINT(cpu_idle, NT_EVENT_IDLE, (__u32)arguments[0])
 TRACEPOINT(cpu_frequency, NT_ENTRY_FREQUENCY, arguments[1] & NT_ENTRY_SMALL_MASK,

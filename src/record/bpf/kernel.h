@@ -142,6 +142,7 @@ struct task_struct {
     bool throttled;
     struct mm_struct *mm;
     int exit_state;
+    int pagefault_disabled;
     unsigned int in_iowait : 1;
     unsigned int frozen : 1;
     int pid;
