@@ -1,6 +1,8 @@
 /* UTF-8 validation, and escaping for CSV and terminals. */
 #include "base/escape.h"
 
+#include "base/buffer.h"
+
 #include <stdbool.h>
 #include <string.h>
 #include <wchar.h>
@@ -85,4 +87,34 @@ struct nt_printable nt_printable(const char *text)
         used += strlen(result.text + used);
     }
     return result;
+}
+
+void nt_put_printable(struct nt_buffer *out, const char *text, const char *also)
+{
+    while (*text) {
+        char piece[5];
+        if (strchr(also, *text))
+            snprintf(piece, sizeof piece, "\\x%02x", (unsigned char)*text++);
+        else
+            next_piece(&text, piece);
+        nt_buffer_put(out, piece, strlen(piece));
+    }
+    if (nt_buffer_reserve(out, 1))
+        out->data[out->size] = 0;
+}
+
+void nt_write_csv_text(FILE *out, const char *text)
+{
+    bool quoted = strpbrk(text, ",\"") || text[0] == ' ';
+    if (quoted)
+        fputc('"', out);
+    if (*text && strchr("=+-@'", text[strspn(text, " ")]))
+        fputc('\'', out);
+    while (*text) {
+        char piece[5];
+        next_piece(&text, piece);
+        fputs(piece[0] == '"' ? "\"\"" : piece, out);
+    }
+    if (quoted)
+        fputc('"', out);
 }

@@ -208,7 +208,7 @@ static void print_csv(const struct nt_table *table, FILE *out)
                 text = plain_text(table,
                                   &table->cells.items[(line - 1) * layout.stride + layout.shown[i]],
                                   column->type, &scratch);
-            nt_write_csv_field(out, text);
+            (column->type == NT_COLUMN_TEXT ? nt_write_csv_text : nt_write_csv_field)(out, text);
             fputc(i + 1 < layout.shown_count ? ',' : '\n', out);
         }
     }

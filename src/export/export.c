@@ -42,6 +42,13 @@ void nt_export_warn(struct nt_export *export, const char *format, ...)
         export->options->warn(export->options->context, warning.message);
 }
 
+void nt_export_label(char *label, size_t size, const char *kind, const char *name)
+{
+    bool bare = strcmp(kind, "syscall") == 0 || strcmp(kind, "region") == 0 ||
+                strcmp(kind, "user") == 0 || strcmp(kind, "fault") == 0 || strcmp(kind, name) == 0;
+    snprintf(label, size, "%s%s%s", bare ? "" : kind, bare ? "" : ":", name);
+}
+
 static bool write_file(struct nt_export *export, const struct nt_export_format *format)
 {
     if (format->binary && strcmp(export->path, "-") == 0 && isatty(STDOUT_FILENO))

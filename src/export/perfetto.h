@@ -1,0 +1,28 @@
+/* What the two halves of the Perfetto export share: tracks and slices, and the events over them. */
+#ifndef NT_EXPORT_PERFETTO_H
+#define NT_EXPORT_PERFETTO_H
+
+#include "export/slices.h"
+#include "perfetto.pb-c.h"
+
+/* The high half of a track's id. The low half is a number within that family. */
+enum nt_perfetto_family {
+    NT_PERFETTO_LANE = 1,
+    NT_PERFETTO_NODE,
+    NT_PERFETTO_COUNTER,
+    NT_PERFETTO_PATH,
+};
+
+static inline uint64_t nt_perfetto_track(enum nt_perfetto_family family, uint32_t number)
+{
+    return (uint64_t)family << 32 | number;
+}
+
+void nt_perfetto_packet(FILE *out, Perfetto__TracePacket *packet);
+void nt_perfetto_describe(FILE *out, Perfetto__TrackDescriptor *track);
+void nt_perfetto_event(FILE *out, uint64_t time_ns, Perfetto__TrackEvent *event);
+
+/* Reads the trace again, for scheduling, flows, marks and counters on the lanes' tracks. */
+bool nt_perfetto_write_events(struct nt_slices *slices);
+
+#endif

@@ -1,0 +1,231 @@
+/* Scheduling goes out as ftrace's events, from which Perfetto makes its CPU and state tracks. */
+#ifdef NT_HAVE_PROTOBUF
+#include "export/perfetto.h"
+
+#include "base/map.h"
+#include "format/mark_text.h"
+
+#define PRIORITY 120 /* Linux's default: traces do not record it */
+
+struct writer {
+    struct nt_slices *slices;
+    struct nt_model *model;
+    const struct nt_filter *filter;
+    FILE *out;
+    uint64_t flows;
+    struct nt_map counters; /* a node and a name -> the counter's number, from 1 */
+};
+
+struct task {
+    int32_t tid;
+    char comm[4 * NT_COMM_SIZE];
+};
+
+/* A thread that the filter leaves out passes for the idle task. */
+static struct task task_of(struct writer *writer, uint32_t tid)
+{
+    const struct nt_thread *thread = tid ? nt_model_find_thread(writer->model, tid) : NULL;
+    struct task task = {.comm = "swapper"};
+    if (thread ? thread->selected : tid && !nt_filter_names_threads(writer->filter)) {
+        task.tid = (int32_t)tid;
+        snprintf(task.comm, sizeof task.comm, "%s",
+                 thread ? nt_slices_text(writer->slices, thread->comm, "") : "");
+    }
+    return task;
+}
+
+static void write_bundle(struct writer *writer, uint16_t cpu, Perfetto__FtraceEvent *event)
+{
+    Perfetto__FtraceEventBundle bundle = PERFETTO__FTRACE_EVENT_BUNDLE__INIT;
+    bundle.cpu = cpu;
+    bundle.n_event = event != NULL;
+    bundle.event = &event;
+    bundle.has_lost_events = bundle.lost_events = event == NULL;
+    Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
+    packet.ftrace_events = &bundle;
+    nt_perfetto_packet(writer->out, &packet);
+}
+
+static void write_switch(struct writer *writer, const struct nt_event *event,
+                         Perfetto__FtraceEvent *record)
+{
+    struct task previous = task_of(writer, (uint32_t)event->a);
+    struct task next = task_of(writer, event->id);
+    if (!previous.tid && !next.tid && nt_filter_names_threads(writer->filter))
+        return;
+    Perfetto__SchedSwitchFtraceEvent fields = PERFETTO__SCHED_SWITCH_FTRACE_EVENT__INIT;
+    fields.prev_comm = previous.comm;
+    fields.prev_pid = previous.tid;
+    fields.prev_state = previous.tid ? nt_export_task_state(event->b) : 0;
+    fields.next_comm = next.comm;
+    fields.next_pid = next.tid;
+    fields.prev_prio = fields.next_prio = PRIORITY;
+    record->pid = (uint32_t)previous.tid;
+    record->sched_switch = &fields;
+    write_bundle(writer, event->cpu, record);
+}
+
+/* The CPU that the thread will get is not known yet, so the one that it last had stands in. */
+static void write_waking(struct writer *writer, const struct nt_event *event,
+                         Perfetto__FtraceEvent *record)
+{
+    struct task target = task_of(writer, event->id);
+    const struct nt_thread *thread = nt_model_find_thread(writer->model, event->id);
+    Perfetto__SchedWakingFtraceEvent fields = PERFETTO__SCHED_WAKING_FTRACE_EVENT__INIT;
+    fields.comm = target.comm;
+    fields.pid = target.tid;
+    fields.prio = PRIORITY;
+    fields.target_cpu = thread && thread->cpu != NT_NO_CPU ? thread->cpu : event->cpu;
+    record->sched_waking = &fields;
+    if (target.tid)
+        write_bundle(writer, event->cpu, record);
+}
+
+static void write_cpu_event(struct writer *writer, const struct nt_event *event,
+                            const struct nt_thread *thread)
+{
+    Perfetto__FtraceEvent record = PERFETTO__FTRACE_EVENT__INIT;
+    Perfetto__CpuStateFtraceEvent state = PERFETTO__CPU_STATE_FTRACE_EVENT__INIT;
+    bool idle = event->kind == NT_EVENT_IDLE;
+    record.timestamp = event->time_ns;
+    record.pid = thread ? thread->tid : 0;
+    if (event->kind == NT_EVENT_SWITCH) {
+        write_switch(writer, event, &record);
+    } else if (event->kind == NT_EVENT_WAKEUP) {
+        write_waking(writer, event, &record);
+    } else {
+        state.state = idle ? event->id : (uint32_t)event->a;
+        state.cpu_id = idle ? event->cpu : event->id;
+        *(idle ? &record.cpu_idle : &record.cpu_frequency) = &state;
+        write_bundle(writer, event->cpu, &record);
+    }
+}
+
+static Perfetto__TrackEvent instant(struct writer *writer, const struct nt_lane *lane,
+                                    const char *name)
+{
+    Perfetto__TrackEvent event = PERFETTO__TRACK_EVENT__INIT;
+    event.type = PERFETTO__TRACK_EVENT__TYPE__TYPE_INSTANT;
+    event.track_uuid = nt_perfetto_track(NT_PERFETTO_LANE, lane->number);
+    event.name = (char *)nt_slices_text(writer->slices, name, "");
+    return event;
+}
+
+static void write_counter(struct writer *writer, const struct nt_event *event,
+                          const struct nt_lane *lane, const char *name)
+{
+    uint64_t *number =
+        nt_map_insert(&writer->counters, (uint64_t)lane->node << 32 | (uint32_t)event->a);
+    if (!number) {
+        nt_model_fail_memory(writer->model);
+        return;
+    }
+    if (*number == 0) {
+        *number = writer->counters.count;
+        Perfetto__CounterDescriptor counter = PERFETTO__COUNTER_DESCRIPTOR__INIT;
+        Perfetto__TrackDescriptor track = PERFETTO__TRACK_DESCRIPTOR__INIT;
+        track.uuid = nt_perfetto_track(NT_PERFETTO_COUNTER, (uint32_t)*number);
+        track.parent_uuid = nt_perfetto_track(NT_PERFETTO_NODE, lane->node);
+        track.name = (char *)nt_slices_text(writer->slices, name, "");
+        track.counter = &counter;
+        nt_perfetto_describe(writer->out, &track);
+    }
+    Perfetto__TrackEvent value = PERFETTO__TRACK_EVENT__INIT;
+    value.type = PERFETTO__TRACK_EVENT__TYPE__TYPE_COUNTER;
+    value.track_uuid = nt_perfetto_track(NT_PERFETTO_COUNTER, (uint32_t)*number);
+    value.has_counter_value = true;
+    value.counter_value = (int64_t)event->b;
+    nt_perfetto_event(writer->out, event->time_ns, &value);
+}
+
+static void write_lane_event(struct writer *writer, const struct nt_event *event,
+                             const struct nt_lane *lane)
+{
+    uint32_t key = event->kind == NT_EVENT_TRACEPOINT ? event->id : (uint32_t)event->a;
+    const struct nt_name *name = nt_names_get(nt_model_names(writer->model), NT_NAMES_STRING, key);
+    const char *text = name ? name->text : "unnamed";
+    char rendered[NT_MARK_TEXT_SIZE];
+    if (event->kind == NT_EVENT_COUNTER) {
+        write_counter(writer, event, lane, text);
+        return;
+    }
+    if (event->kind == NT_EVENT_MARK) {
+        nt_mark_render(text, event->blob, rendered, sizeof rendered);
+        text = rendered;
+    }
+    Perfetto__TrackEvent mark = instant(writer, lane, text);
+    nt_perfetto_event(writer->out, event->time_ns, &mark);
+}
+
+static void on_event(void *context, const struct nt_event *event, const struct nt_thread *thread)
+{
+    struct writer *writer = context;
+    uint16_t cpu = event->cpu == NT_NO_CPU && thread ? thread->cpu : event->cpu;
+    if (event->time_ns < writer->slices->from_ns || event->time_ns > writer->slices->to_ns ||
+        !nt_filter_cpu(writer->filter, cpu))
+        return;
+    const struct nt_lane *lane = nt_slices_lane(writer->slices, thread);
+    if (event->kind == NT_EVENT_GAP) {
+        if (event->a != 0)
+            write_bundle(writer, cpu == NT_NO_CPU ? 0 : cpu, NULL);
+    } else if (event->cpu != NT_NO_CPU && event->kind != NT_EVENT_TRACEPOINT) {
+        write_cpu_event(writer, event, thread);
+    } else if (lane && thread->selected) {
+        write_lane_event(writer, event, lane);
+    }
+}
+
+static void write_flow(struct writer *writer, const struct nt_link *link, const char *cause,
+                       const char *effect)
+{
+    const struct nt_lane *from = nt_slices_lane(writer->slices, link->from);
+    const struct nt_lane *to = nt_slices_lane(writer->slices, link->to);
+    if (!from || !to || link->from_ns < writer->slices->from_ns || link->to_ns > writer->slices->to_ns)
+        return;
+    writer->flows++;
+    Perfetto__TrackEvent event = instant(writer, from, cause);
+    event.n_flow_ids = 1;
+    event.flow_ids = &writer->flows;
+    nt_perfetto_event(writer->out, link->from_ns, &event);
+    event = instant(writer, to, effect);
+    event.n_terminating_flow_ids = 1;
+    event.terminating_flow_ids = &writer->flows;
+    nt_perfetto_event(writer->out, link->to_ns, &event);
+}
+
+static void on_wait(void *context, const struct nt_wait *wait)
+{
+    struct nt_link link = {
+        .from = wait->source, .to = wait->thread, .from_ns = wait->source_ns, .to_ns = wait->end_ns};
+    if (wait->exited && (wait->wake == NT_WAKE_THREAD || wait->wake == NT_WAKE_DISK))
+        write_flow(context, &link, wait->wake == NT_WAKE_DISK ? "block request" : "wakes", "woken");
+}
+
+static void on_link(void *context, const struct nt_link *link)
+{
+    static const char *const ends[][2] = {[NT_LINK_FORK] = {"forks", "forked"},
+                                          [NT_LINK_WORK] = {"queues work", "takes work"},
+                                          [NT_LINK_MESSAGE] = {"sends", "receives"}};
+    write_flow(context, link, ends[link->kind][0], ends[link->kind][1]);
+}
+
+bool nt_perfetto_write_events(struct nt_slices *slices)
+{
+    struct nt_export *export = slices->export;
+    struct writer writer = {slices, nt_scan_model(export->scan, export->error), export->scan->filter,
+                            .out = export->out};
+    struct nt_observer observer = {
+        &writer, .wait = on_wait, .link = on_link, .event = on_event,
+        .event_kinds = NT_KIND_BIT(NT_EVENT_SWITCH) | NT_KIND_BIT(NT_EVENT_WAKEUP) |
+                       NT_KIND_BIT(NT_EVENT_IDLE) | NT_KIND_BIT(NT_EVENT_FREQUENCY) |
+                       NT_KIND_BIT(NT_EVENT_GAP) | NT_KIND_BIT(NT_EVENT_TRACEPOINT) |
+                       NT_KIND_BIT(NT_EVENT_MARK) | NT_KIND_BIT(NT_EVENT_COUNTER)};
+    bool ok = writer.model && nt_model_observe(writer.model, &observer, export->error) &&
+              nt_scan_run(export->scan, writer.model, export->error);
+    nt_model_free(writer.model);
+    nt_map_free(&writer.counters);
+    return ok;
+}
+#else
+typedef int nt_no_perfetto_events; /* C forbids an empty file */
+#endif

@@ -1,0 +1,184 @@
+/*
+ * TAU's profiles, for ParaProf and pprof: profile.NODE.0.THREAD, with a node for each process. Each
+ * has a flat row for every activity and a row for every call path. Times are microseconds.
+ */
+#include "export/tau.h"
+
+#include "base/map.h"
+#include "format/info.h"
+
+#include <inttypes.h>
+
+#define ROOT ".TAU application"
+#define NO_PARENT UINT32_MAX
+#define PATH_DEPTH 16 /* deeper paths show only their innermost names */
+
+/* Row 0 is the root. A flat row has no parent. */
+struct row {
+    uint32_t parent;
+    uint32_t activity;
+    uint32_t open; /* of a flat row: recursion counts once in its inclusive time */
+    uint64_t calls;
+    uint64_t subroutines;
+    uint64_t exclusive_ns;
+    uint64_t inclusive_ns;
+};
+
+struct frame {
+    uint32_t path;
+    uint32_t flat;
+    uint64_t start_ns;
+    uint64_t children_ns;
+};
+
+struct profile {
+    struct nt_slices slices;
+    NT_ARRAY(struct row) rows;
+    NT_ARRAY(struct frame) frames;
+    struct nt_map by_key; /* parent and activity -> row */
+};
+
+static bool begin_lane(void *context, const struct nt_lane *lane)
+{
+    (void)lane;
+    struct profile *profile = context;
+    profile->rows.count = profile->frames.count = 0;
+    nt_map_clear(&profile->by_key);
+    return (nt_array_push(&profile->rows, (struct row){.parent = NO_PARENT, .calls = 1}) &&
+            nt_array_push(&profile->frames, (struct frame){0})) ||
+           nt_fail_memory(profile->slices.export->error);
+}
+
+/* 0 if memory ran out. */
+static uint32_t row_of(struct profile *profile, uint32_t parent, uint32_t activity)
+{
+    uint64_t *row = nt_map_insert(&profile->by_key, (uint64_t)parent << 32 | activity);
+    if (row && *row == 0 &&
+        nt_array_push(&profile->rows, (struct row){.parent = parent, .activity = activity}))
+        *row = profile->rows.count - 1;
+    return row ? (uint32_t)*row : 0;
+}
+
+static bool enter(void *context, uint64_t time_ns, uint32_t activity, bool entered)
+{
+    struct profile *profile = context;
+    struct frame parent = *nt_array_last(&profile->frames);
+    struct frame frame = {.flat = row_of(profile, NO_PARENT, activity), .start_ns = time_ns};
+    frame.path = row_of(profile, parent.path, activity);
+    if (!frame.flat || !frame.path || !nt_array_push(&profile->frames, frame))
+        return nt_fail_memory(profile->slices.export->error);
+    struct row *rows = profile->rows.items;
+    rows[frame.flat].open++;
+    rows[frame.flat].calls += entered;
+    rows[frame.path].calls += entered;
+    rows[parent.path].subroutines += entered;
+    rows[parent.flat].subroutines += entered && parent.flat != 0;
+    return true;
+}
+
+static bool leave(void *context, uint64_t time_ns, uint32_t activity)
+{
+    (void)activity;
+    struct profile *profile = context;
+    const struct frame *frame = &profile->frames.items[--profile->frames.count];
+    struct row *flat = &profile->rows.items[frame->flat];
+    struct row *path = &profile->rows.items[frame->path];
+    uint64_t ns = time_ns - frame->start_ns;
+    flat->exclusive_ns += ns - frame->children_ns;
+    path->exclusive_ns += ns - frame->children_ns;
+    flat->inclusive_ns += --flat->open == 0 ? ns : 0;
+    path->inclusive_ns += ns;
+    nt_array_last(&profile->frames)->children_ns += ns;
+    return true;
+}
+
+static void write_attribute(FILE *out, struct nt_slices *slices, const char *name, const char *value)
+{
+    if (value)
+        fprintf(out, "<attribute><name>%s</name><value>%s</value></attribute>", name,
+                nt_slices_text(slices, value, "<>&\""));
+}
+
+static void write_heading(FILE *out, struct profile *profile, const struct nt_lane *lane)
+{
+    struct nt_slices *slices = &profile->slices;
+    struct nt_reader *reader = slices->export->scan->reader;
+    char number[24];
+    fprintf(out, "%zu templated_functions_MULTI_TIME\n", profile->rows.count);
+    fputs("# Name Calls Subrs Excl Incl ProfileCalls # <metadata>", out);
+    write_attribute(out, slices, "Metric Name", "TIME");
+    write_attribute(out, slices, "Hostname", nt_reader_info(reader, NT_INFO_HOST));
+    snprintf(number, sizeof number, "%" PRIu64, nt_reader_facts(reader)->lost_events);
+    write_attribute(out, slices, "Lost Events", number);
+    snprintf(number, sizeof number, "%u", lane->thread ? lane->thread->pid : lane->cpu);
+    write_attribute(out, slices, lane->thread ? "pid" : "cpu", number);
+    snprintf(number, sizeof number, "%u", lane->thread ? lane->thread->tid : 0);
+    write_attribute(out, slices, "tid", number);
+    write_attribute(out, slices, "Thread Name", lane->thread ? lane->thread->comm : "idle");
+    fputs("</metadata>\n", out);
+}
+
+static void write_path(FILE *out, struct profile *profile, uint32_t index, unsigned depth)
+{
+    const struct row *row = &profile->rows.items[index];
+    if (row->parent != NO_PARENT && depth < PATH_DEPTH) {
+        write_path(out, profile, row->parent, depth + 1);
+        fputs(" => ", out);
+    }
+    fputs(index ? nt_tau_name(&profile->slices, row->activity) : ROOT, out);
+}
+
+static void write_row(FILE *out, struct profile *profile, uint32_t index)
+{
+    const struct row *row = &profile->rows.items[index];
+    fputc('"', out);
+    write_path(out, profile, index, 0);
+    /* The readers divide by the calls, and tell the file's dialect by the root's whole numbers. */
+    fprintf(out, "\" %" PRIu64 " %" PRIu64 " %.*f %.*f 0 GROUP=\"%s", NT_MAX(row->calls, 1),
+            row->subroutines, index ? 3 : 0, (double)row->exclusive_ns / 1000, index ? 3 : 0,
+            (double)row->inclusive_ns / 1000, row->parent == NO_PARENT ? "" : "TAU_CALLPATH|");
+    if (index)
+        nt_tau_write_group(out, &profile->slices, row->activity);
+    fputs(index ? "\"\n" : "TAU_DEFAULT\"\n", out);
+}
+
+static bool end_lane(void *context, const struct nt_lane *lane)
+{
+    struct profile *profile = context;
+    struct row *root = &profile->rows.items[0];
+    uint64_t children_ns = profile->frames.items[0].children_ns;
+    root->inclusive_ns = NT_MAX(lane->own_ns, children_ns);
+    root->exclusive_ns = root->inclusive_ns - children_ns;
+    char name[48];
+    snprintf(name, sizeof name, "profile.%u.0.%u", lane->node, lane->rank);
+    FILE *out = nt_export_open(profile->slices.export, name);
+    if (!out)
+        return false;
+    write_heading(out, profile, lane);
+    for (uint32_t i = 0; i < profile->rows.count; i++)
+        write_row(out, profile, i);
+    fputs("0 aggregates\n", out);
+    return nt_export_close(profile->slices.export, out, name);
+}
+
+static bool write_tau(struct nt_export *export)
+{
+    struct profile profile = {0};
+    struct nt_slice_visitor visitor = {&profile, begin_lane, enter, leave, end_lane};
+    bool ok = nt_slices_read(&profile.slices, export) && nt_slices_visit(&profile.slices, &visitor);
+    export->count = profile.slices.lane_count;
+    nt_slices_free(&profile.slices);
+    nt_array_free(&profile.rows);
+    nt_array_free(&profile.frames);
+    nt_map_free(&profile.by_key);
+    return ok;
+}
+
+const struct nt_export_format nt_export_tau = {
+    .name = "tau",
+    .output = "nanotrail-tau",
+    .unit = "profiles",
+    .next = "paraprof",
+    .folder = (const char *const[]){"profile.*.0.*", NULL},
+    .write = write_tau,
+};

@@ -1,0 +1,23 @@
+/* What TAU's two formats share. Their names have no escapes, and "=>" joins those of a call path. */
+#ifndef NT_EXPORT_TAU_H
+#define NT_EXPORT_TAU_H
+
+#include "export/slices.h"
+
+#include <ctype.h>
+
+static inline const char *nt_tau_name(struct nt_slices *slices, uint32_t activity)
+{
+    bool has_arrow = strstr(nt_model_activity(slices->model, activity)->name, "=>");
+    return nt_slices_activity_name(slices, activity, has_arrow ? "\">" : "\"");
+}
+
+/* The activity's kind, in capitals. */
+static inline void nt_tau_write_group(FILE *out, const struct nt_slices *slices, uint32_t activity)
+{
+    const char *kind = nt_activity_kind_name(nt_model_activity(slices->model, activity)->kind);
+    for (; *kind; kind++)
+        fputc(toupper((unsigned char)*kind), out);
+}
+
+#endif
