@@ -47,7 +47,7 @@ static void write_bundle(struct writer *writer, uint16_t cpu, Perfetto__FtraceEv
 }
 
 static void write_switch(struct writer *writer, const struct nt_event *event,
-                         Perfetto__FtraceEvent *record)
+                         Perfetto__FtraceEvent record)
 {
     struct task previous = task_of(writer, (uint32_t)event->a);
     struct task next = task_of(writer, event->id);
@@ -60,14 +60,14 @@ static void write_switch(struct writer *writer, const struct nt_event *event,
     fields.next_comm = next.comm;
     fields.next_pid = next.tid;
     fields.prev_prio = fields.next_prio = PRIORITY;
-    record->pid = (uint32_t)previous.tid;
-    record->sched_switch = &fields;
-    write_bundle(writer, event->cpu, record);
+    record.pid = (uint32_t)previous.tid;
+    record.sched_switch = &fields;
+    write_bundle(writer, event->cpu, &record);
 }
 
 /* The CPU that the thread will get is not known yet, so the one that it last had stands in. */
 static void write_waking(struct writer *writer, const struct nt_event *event,
-                         Perfetto__FtraceEvent *record)
+                         Perfetto__FtraceEvent record)
 {
     struct task target = task_of(writer, event->id);
     const struct nt_thread *thread = nt_model_find_thread(writer->model, event->id);
@@ -76,9 +76,9 @@ static void write_waking(struct writer *writer, const struct nt_event *event,
     fields.pid = target.tid;
     fields.prio = PRIORITY;
     fields.target_cpu = thread && thread->cpu != NT_NO_CPU ? thread->cpu : event->cpu;
-    record->sched_waking = &fields;
+    record.sched_waking = &fields;
     if (target.tid)
-        write_bundle(writer, event->cpu, record);
+        write_bundle(writer, event->cpu, &record);
 }
 
 static void write_cpu_event(struct writer *writer, const struct nt_event *event,
@@ -90,9 +90,9 @@ static void write_cpu_event(struct writer *writer, const struct nt_event *event,
     record.timestamp = event->time_ns;
     record.pid = thread ? thread->tid : 0;
     if (event->kind == NT_EVENT_SWITCH) {
-        write_switch(writer, event, &record);
+        write_switch(writer, event, record);
     } else if (event->kind == NT_EVENT_WAKEUP) {
-        write_waking(writer, event, &record);
+        write_waking(writer, event, record);
     } else {
         state.state = idle ? event->id : (uint32_t)event->a;
         state.cpu_id = idle ? event->cpu : event->id;
