@@ -1,15 +1,15 @@
 /* Folded stacks, which flame graphs are drawn from: "thread;outer;inner nanoseconds". */
-#include "export/profile.h"
+#include "export/call_tree.h"
 
 #include <inttypes.h>
 
 static bool write_folded(struct nt_export *export)
 {
-    struct nt_profile profile;
+    struct nt_call_tree profile;
     NT_ARRAY(uint32_t) names = {0};
-    bool ok = nt_profile_read(&profile, export);
+    bool ok = nt_call_tree_read(&profile, export);
     for (uint32_t i = 1; ok && i < profile.nodes.count; i++) {
-        const struct nt_profile_node *nodes = profile.nodes.items;
+        const struct nt_call_tree_node *nodes = profile.nodes.items;
         if (nodes[i].count == 0)
             continue;
         for (uint32_t at = i; ok && at != 0; at = nodes[at].parent)
@@ -22,7 +22,7 @@ static bool write_folded(struct nt_export *export)
         export->count++;
     }
     nt_array_free(&names);
-    nt_profile_free(&profile);
+    nt_call_tree_free(&profile);
     return ok;
 }
 

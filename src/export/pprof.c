@@ -1,5 +1,5 @@
 /* pprof's profile: gzipped protobuf. Name N is function N + 1, at location N + 1. */
-#include "export/profile.h"
+#include "export/call_tree.h"
 
 #ifdef NT_HAVE_PROTOBUF
 #include "export/protobuf.h"
@@ -9,7 +9,7 @@
 
 enum string { EMPTY, SAMPLES, COUNT, TIME, NANOSECONDS, COMMENT, FIRST_NAME };
 
-static void write_heading(FILE *out, const struct nt_export *export, const struct nt_profile *profile,
+static void write_heading(FILE *out, const struct nt_export *export, const struct nt_call_tree *profile,
                           uint64_t duration_ns)
 {
     static const char *const times[] = {"cpu", "off-cpu", "critical-path"};
@@ -40,7 +40,7 @@ static void write_heading(FILE *out, const struct nt_export *export, const struc
     nt_protobuf_write(out, &message.base);
 }
 
-static void write_name(FILE *out, const struct nt_profile *profile, uint32_t name)
+static void write_name(FILE *out, const struct nt_call_tree *profile, uint32_t name)
 {
     Pprof__Function function = PPROF__FUNCTION__INIT;
     Pprof__Line line = PPROF__LINE__INIT;
@@ -57,9 +57,9 @@ static void write_name(FILE *out, const struct nt_profile *profile, uint32_t nam
     nt_protobuf_write(out, &message.base);
 }
 
-static bool write_samples(FILE *out, struct nt_export *export, const struct nt_profile *profile)
+static bool write_samples(FILE *out, struct nt_export *export, const struct nt_call_tree *profile)
 {
-    const struct nt_profile_node *nodes = profile->nodes.items;
+    const struct nt_call_tree_node *nodes = profile->nodes.items;
     NT_ARRAY(uint64_t) locations = {0};
     bool ok = true;
     for (uint32_t i = 1; ok && i < profile->nodes.count; i++) {
@@ -85,10 +85,10 @@ static bool write_samples(FILE *out, struct nt_export *export, const struct nt_p
 
 static bool write_pprof(struct nt_export *export)
 {
-    struct nt_profile profile;
+    struct nt_call_tree profile;
     uint64_t from_ns = 0;
     uint64_t to_ns = 0;
-    bool ok = nt_profile_read(&profile, export) &&
+    bool ok = nt_call_tree_read(&profile, export) &&
               nt_scan_range(export->scan, &from_ns, &to_ns, export->error);
     FILE *out = ok ? nt_export_gzip(export, export->out) : NULL;
     if (out) {
@@ -98,7 +98,7 @@ static bool write_pprof(struct nt_export *export)
         ok = write_samples(out, export, &profile);
         fclose(out);
     }
-    nt_profile_free(&profile);
+    nt_call_tree_free(&profile);
     return ok && out;
 }
 #else

@@ -1,5 +1,5 @@
 /* Stacks come from the trace where it has them. Otherwise they are thread, region and activity. */
-#include "export/profile.h"
+#include "export/call_tree.h"
 
 #include "base/escape.h"
 #include "format/text.h"
@@ -7,7 +7,7 @@
 #define LABEL_SIZE 1024
 
 struct builder {
-    struct nt_profile *profile;
+    struct nt_call_tree *profile;
     struct nt_export *export;
     struct nt_model *model;
     uint64_t from_ns;
@@ -49,10 +49,10 @@ static uint32_t remember(struct builder *builder, struct nt_map *cache, uint32_t
 
 static uint32_t descend(struct builder *builder, uint32_t parent, uint32_t name)
 {
-    struct nt_profile *profile = builder->profile;
+    struct nt_call_tree *profile = builder->profile;
     uint64_t *child = nt_map_insert(&builder->children, (uint64_t)parent << 32 | name);
     if (child && *child == 0 &&
-        nt_array_push(&profile->nodes, (struct nt_profile_node){.parent = parent, .name = name}))
+        nt_array_push(&profile->nodes, (struct nt_call_tree_node){.parent = parent, .name = name}))
         *child = profile->nodes.count - 1;
     builder->failed |= !child || *child == 0;
     return child ? (uint32_t)*child : 0;
@@ -189,9 +189,9 @@ static bool read_time(struct builder *builder)
            nt_scan_run(export->scan, builder->model, export->error);
 }
 
-bool nt_profile_read(struct nt_profile *profile, struct nt_export *export)
+bool nt_call_tree_read(struct nt_call_tree *profile, struct nt_export *export)
 {
-    *profile = (struct nt_profile){0};
+    *profile = (struct nt_call_tree){0};
     struct builder builder = {.profile = profile, .export = export};
     if (!nt_array_resize(&profile->nodes, 1))
         return nt_fail_memory(export->error);
@@ -209,7 +209,7 @@ bool nt_profile_read(struct nt_profile *profile, struct nt_export *export)
     return ok && (!builder.failed || nt_fail_memory(export->error));
 }
 
-void nt_profile_free(struct nt_profile *profile)
+void nt_call_tree_free(struct nt_call_tree *profile)
 {
     nt_array_free(&profile->nodes);
     nt_interner_free(&profile->names);
