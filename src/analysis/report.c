@@ -124,9 +124,8 @@ static struct cell *region_cell(struct builder *builder, const struct nt_thread 
     return find_cell(builder, group_of(builder, thread, cpu), thread->region, activity);
 }
 
-static void on_span(void *context, const struct nt_span *span)
+static __attribute__((noinline)) void add_span(struct builder *builder, const struct nt_span *span)
 {
-    struct builder *builder = context;
     const struct nt_thread *thread = span->thread;
     uint64_t ns = span->end_ns - span->start_ns;
     uint32_t activity = span->activity;
@@ -147,9 +146,8 @@ static inline void add_interval(struct cell *cell, uint64_t ns, bool entered)
     cell->max_ns = NT_MAX(cell->max_ns, ns);
 }
 
-static void on_call(void *context, const struct nt_call *call)
+static __attribute__((noinline)) void add_call(struct builder *builder, const struct nt_call *call)
 {
-    struct builder *builder = context;
     const struct nt_thread *thread = call->thread;
     uint64_t ns = call->end_ns - call->start_ns;
     if (!is_selected(builder, thread, call->cpu))
@@ -157,6 +155,33 @@ static void on_call(void *context, const struct nt_call *call)
     add_interval(cell_of(builder, thread, call->cpu, call->activity), ns, call->entered);
     if (NT_UNLIKELY(thread && thread->region != NT_NO_ACTIVITY))
         add_interval(region_cell(builder, thread, call->cpu, call->activity, 0), ns, call->entered);
+}
+
+/* The common case calls nothing, and so saves no registers. */
+static inline bool is_plain(const struct builder *builder, const struct nt_thread *thread,
+                            uint32_t activity)
+{
+    return builder->everything && activity < builder->system.count && thread &&
+           thread->region == NT_NO_ACTIVITY;
+}
+
+static void on_span(void *context, const struct nt_span *span)
+{
+    struct builder *builder = context;
+    if (is_plain(builder, span->thread, span->activity))
+        builder->system.items[span->activity].self_ns += span->end_ns - span->start_ns;
+    else
+        add_span(builder, span);
+}
+
+static void on_call(void *context, const struct nt_call *call)
+{
+    struct builder *builder = context;
+    if (is_plain(builder, call->thread, call->activity))
+        add_interval(&builder->system.items[call->activity], call->end_ns - call->start_ns,
+                     call->entered);
+    else
+        add_call(builder, call);
 }
 
 static void on_wait(void *context, const struct nt_wait *wait)

@@ -5,6 +5,7 @@
 #define NT_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define NT_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define NT_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define NT_ALWAYS_INLINE static inline __attribute__((always_inline))
 #define NT_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define NT_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 

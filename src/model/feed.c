@@ -6,17 +6,22 @@
 #define SUMMARY_NS 16000000
 #define SOFTIRQ_AFTER_IRQ_NS 50000
 
-static void show_event(struct nt_model *model, const struct nt_event *event,
-                       const struct thread *thread)
+static void notify_event(struct nt_model *model, const struct nt_event *event,
+                         const struct thread *thread)
 {
     uint64_t bit = NT_KIND_BIT(event->kind);
-    if (NT_LIKELY(!(model->event_kinds & bit)))
-        return;
     for (unsigned i = 0; i < model->observer_count; i++) {
         const struct nt_observer *observer = &model->observers[i];
         if (observer->event && (observer->event_kinds & bit))
             observer->event(observer->context, event, public_thread(thread));
     }
+}
+
+NT_ALWAYS_INLINE void show_event(struct nt_model *model, const struct nt_event *event,
+                                 const struct thread *thread)
+{
+    if (model->event_kinds & NT_KIND_BIT(event->kind))
+        notify_event(model, event, thread);
 }
 
 static inline uint32_t syscall_activity(struct nt_model *model, uint32_t key)
@@ -351,7 +356,53 @@ static void feed_without_cpu(struct nt_model *model, const struct nt_event *even
         apply_state(model, NULL, event);
 }
 
-static inline void feed_one(struct nt_model *model, const struct nt_event *event)
+static inline void count_event(struct nt_model *model, struct cpu *cpu, uint16_t kind)
+{
+    cpu->last_kind = kind;
+    if (NT_UNLIKELY(++cpu->summary_events % SUMMARY_MIN_EVENTS == 0) &&
+        (cpu->summary_events >= SUMMARY_EVENTS ||
+         model->now_ns - cpu->summary.start_ns >= SUMMARY_NS))
+        nt_cpu_end_summary(model, cpu);
+}
+
+/*
+ * Most events are a user thread entering or leaving a syscall with nothing else going on. This is
+ * feed_one for just those, and returns false for any other.
+ */
+NT_ALWAYS_INLINE bool feed_plain_syscall(struct nt_model *model, const struct nt_event *event,
+                                         bool observed)
+{
+    unsigned leaving = event->kind - (unsigned)NT_EVENT_SYSCALL_ENTER;
+    struct cpu *cpu = leaving <= 1 ? find_cpu(model, event->cpu) : NULL;
+    struct thread *thread = cpu ? cpu->current : NULL;
+    uint64_t now_ns = event->time_ns;
+    if (!thread || thread->calls.depth != leaving || cpu->interrupts.depth || thread->public.idle ||
+        thread->public.kernel || now_ns < model->now_ns ||
+        now_ns - cpu->event_ns > cpu->quiet_limit_ns)
+        return false;
+    model->now_ns = now_ns;
+    cpu->summary.mode_ns[leaving ? NT_MODE_KERNEL : NT_MODE_USER] += now_ns - cpu->settled_ns;
+    cpu->settled_ns = cpu->event_ns = now_ns;
+    if (observed) {
+        report_span(model, cpu, now_ns,
+                    leaving ? thread->calls.frames[0].activity : model->user_activity);
+        show_event(model, event, thread);
+    } else {
+        cpu->reported_ns = NT_MAX(cpu->reported_ns, now_ns);
+    }
+    if (!leaving) {
+        push_syscall(model, thread, event);
+    } else if (observed) {
+        exit_syscall(model, cpu, event);
+    } else {
+        thread->calls.depth = 0;
+        thread->woken_early = cpu->has_completion = false;
+    }
+    count_event(model, cpu, event->kind);
+    return true;
+}
+
+static void feed_one(struct nt_model *model, const struct nt_event *event)
 {
     model->now_ns = NT_MAX(model->now_ns, event->time_ns);
     struct cpu *cpu = find_cpu(model, event->cpu);
@@ -372,11 +423,7 @@ static inline void feed_one(struct nt_model *model, const struct nt_event *event
         exit_syscall(model, cpu, event);
     else
         apply(model, cpu, event);
-    cpu->last_kind = event->kind;
-    if (NT_UNLIKELY(++cpu->summary_events % SUMMARY_MIN_EVENTS == 0) &&
-        (cpu->summary_events >= SUMMARY_EVENTS ||
-         model->now_ns - cpu->summary.start_ns >= SUMMARY_NS))
-        nt_cpu_end_summary(model, cpu);
+    count_event(model, cpu, event->kind);
 }
 
 bool nt_model_feed(struct nt_model *model, const struct nt_event *events, size_t count,
@@ -386,8 +433,13 @@ bool nt_model_feed(struct nt_model *model, const struct nt_event *events, size_t
         model->started = true;
         model->from_ns = events[0].time_ns;
     }
-    for (size_t i = 0; i < count && NT_LIKELY(!model->failed); i++)
-        feed_one(model, &events[i]);
+    uint64_t syscalls = NT_KIND_BIT(NT_EVENT_SYSCALL_ENTER) | NT_KIND_BIT(NT_EVENT_SYSCALL_EXIT);
+    bool observed = model->on_span.count || model->on_call.count || (model->event_kinds & syscalls);
+    for (size_t i = 0; i < count && NT_LIKELY(!model->failed); i++) {
+        if (observed ? !feed_plain_syscall(model, &events[i], true)
+                     : !feed_plain_syscall(model, &events[i], false))
+            feed_one(model, &events[i]);
+    }
     if (model->failed)
         *error = model->error;
     return !model->failed;

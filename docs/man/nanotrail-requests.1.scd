@@ -1,0 +1,37 @@
+nanotrail-requests(1)
+
+# NAME
+
+nanotrail-requests - list servers, and how long their requests took
+
+# SYNOPSIS
+
+*nanotrail requests* [_FILE_...] [*--port* _PORT_ | *--region* _NAME_] [_OPTION_...]
+
+# DESCRIPTION
+
+Finds requests on accepted TCP and Unix sockets, with no help from the server.
+One lasts from the arrival of its data to the last write before the next
+arrival. Requests marked with *nanotrail-mark*(3) are listed too.
+
+Prints each server, and the slowest requests with the ids that
+*nanotrail-why*(1) takes. For one server it adds percentiles, which are within
+0.1%, and a histogram. It warns if requests and replies did not alternate.
+
+# OPTIONS
+
+*--port* _PORT_
+	Only requests to this TCP port.
+
+*--region* _NAME_
+	Take the marked requests or regions of this name as the requests.
+
+*-n*, *--limit* _N_
+	How many of the slowest to list. The default is 10.
+
+*--pid*, *--tid* and *--comm* choose by the thread that answered, and *--time* by
+the request's start. *--csv* prints the slowest. See *nanotrail*(1).
+
+# SEE ALSO
+
+*nanotrail-why*(1)

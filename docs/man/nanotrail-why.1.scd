@@ -1,0 +1,61 @@
+nanotrail-why(1)
+
+# NAME
+
+nanotrail-why - explain why a command, thread or request was slow
+
+# SYNOPSIS
+
+*nanotrail why* [_OPTION_...] -- _COMMAND_...++
+*nanotrail why* [_FILE_...] *--tid* _TID_ [*--time* _A_,_B_]++
+*nanotrail why* [_FILE_...] *--slowest* | *--request* _ID_ | *--tail* _PERCENT_
+[*--port* _PORT_ | *--region* _NAME_]
+
+# DESCRIPTION
+
+Walks the critical path of an interval across pipes, futexes, local sockets,
+child exits, disks, timers and CPU contention, and folds it into causes that add
+up to the interval. Then it lists the path's longest steps.
+
+With a command, it records the whole machine while that runs, which needs root,
+and passes on its exit status. With no question, it explains a snapshot's
+trigger, the recorded command, or else the slowest request.
+
+# OPTIONS
+
+*--tid* _TID_, *--pid* _PID_, *--comm* _NAME_
+	Explain this thread, over *--time* or its whole life. Of several, the
+	longest-lived main thread is taken. With one of the next three, these choose
+	requests by the thread that answered.
+
+*--slowest*
+	Explain the slowest request.
+
+*--request* _ID_
+	Explain one request. _ID_ comes from *nanotrail-requests*(1), or is the number
+	given to *nt_request_begin*().
+
+*--tail* _PERCENT_
+	Set the slowest requests against typical ones, and rank the causes by how much
+	longer they took.
+
+*--port* _PORT_, *--region* _NAME_
+	As in *nanotrail-requests*(1).
+
+*-n*, *--limit* _N_
+	Lines of causes in the text. JSON and CSV have them all.
+
+*--steps* _N_
+	Keep the path's _N_ longest steps: 10, or 1000 in JSON.
+
+*-o*, *--output* _FILE_
+	Where a command's trace goes. The default is _nanotrail.ntr_.
+
+*--user* _USER_
+	Who runs the command. The default is whoever ran sudo.
+
+With *--json* or *--csv*, a command's standard output goes to standard error.
+
+# SEE ALSO
+
+*nanotrail-record*(1), *nanotrail-view*(1), *nanotrail-whatif*(1)
