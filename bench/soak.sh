@@ -27,16 +27,20 @@ incidents() {
     done
 }
 
-# The least of several looks, since a snapshot or a client holds a little for a moment.
+# The churn rests meanwhile, since each marked process holds descriptors until just after its exit.
+# The least of several looks counts, since a snapshot or a client holds a little for a moment.
 measure() {
     local look
-    for ((look = 0; look < 20; look++)); do
+    kill -STOP "$churner"
+    sleep 2
+    for ((look = 0; look < 10; look++)); do
         awk '$1 == "RssAnon:" { printf "%s ", $2 } $1 == "VmRSS:" { printf "%s ", $2 }' \
             "/proc/$recorder/status"
         files "/proc/$recorder/fd/*"
         sleep 0.23
     done | awk '{ for (i = 1; i <= 3; i++) if (NR == 1 || $i < least[i]) least[i] = $i }
         END { print least[1], least[2], least[3] }'
+    kill -CONT "$churner"
 }
 
 churn &

@@ -1,5 +1,6 @@
 #!/bin/bash
 # Under load, three different stalls of 200 ms give three snapshots, each with the right cause.
+# shellcheck disable=SC2016 # jq has variables of its own
 source "$(dirname "$0")/../lib.sh"
 source "$NT_SOURCE/tests/support/flight.sh"
 need redis-server redis-benchmark redis-cli

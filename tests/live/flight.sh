@@ -1,5 +1,6 @@
 #!/bin/bash
 # Each way to a snapshot, what a snapshot holds, and the history of a killed recorder.
+# shellcheck disable=SC2016 # jq has variables of its own
 source "$(dirname "$0")/../lib.sh"
 source "$NT_SOURCE/tests/support/flight.sh"
 

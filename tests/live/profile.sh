@@ -1,5 +1,6 @@
 #!/bin/bash
 # Live profiles: from record --profile, from ctl, from the library, and as another user sees them.
+# shellcheck disable=SC2016 # jq has variables of its own
 source "$(dirname "$0")/../lib.sh"
 source "$NT_SOURCE/tests/support/flight.sh"
 need setpriv
