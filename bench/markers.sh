@@ -19,11 +19,11 @@ control() { "${as_nobody[@]}" lttng --no-sessiond "$@" >lttng.log 2>&1; }
 wait_until control list
 
 bursts=100
-ours_off() { ./marked "$kind" 20000 0; }
-lttng_off() { "${as_nobody[@]}" ./traced "$kind" 20000 0; }
+ours_off() { ./marked "$kind" 100 1000000 0; }
+lttng_off() { "${as_nobody[@]}" ./traced "$kind" 100 1000000 0; }
 
 ours_on() {
-    nanotrail record -e marker -- ./marked "$kind" "$bursts" 5000 2>record.log
+    nanotrail record -e marker -- ./marked "$kind" "$bursts" 5000 5000 2>record.log
     nanotrail info --json >info.json
     expect_json info.json ".lost_events == 0 and .events >= $bursts * 5000"
 }
@@ -33,7 +33,7 @@ lttng_on() {
     control enable-channel -u --subbuf-size 256K --num-subbuf 4 channel
     control enable-event -u -c channel 'bench:*'
     control start
-    "${as_nobody[@]}" ./traced "$kind" "$bursts" 5000
+    "${as_nobody[@]}" ./traced "$kind" "$bursts" 5000 5000
     control stop
     expect_no_match lttng.log 'discarded|lost'
     control destroy

@@ -1,6 +1,6 @@
 /*
- * loop region|counter|message BURSTS PAUSE_US: prints the mean ns of one marker or, built with
- * WITH_LTTNG, of the like LTTng-UST event. The pauses keep either tracer from losing any.
+ * loop region|counter|message BURSTS SIZE PAUSE_US: prints the mean ns of one marker or, built
+ * with WITH_LTTNG, of the like LTTng-UST event. The pauses keep either tracer from losing any.
  */
 #ifdef WITH_LTTNG
 #define LTTNG_UST_TRACEPOINT_CREATE_PROBES
@@ -23,36 +23,36 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define BURST 5000
 #define WARM_BURSTS 20
 
-static void burst(char kind)
+static void burst(char kind, long size)
 {
-    for (long i = 0; kind == 'r' && i < BURST; i += 2) {
+    for (long i = 0; kind == 'r' && i < size; i += 2) {
         BEGIN();
         END();
     }
-    for (long i = 0; kind == 'c' && i < BURST; i++)
+    for (long i = 0; kind == 'c' && i < size; i++)
         COUNTER(i);
-    for (long i = 0; kind == 'm' && i < BURST; i++)
+    for (long i = 0; kind == 'm' && i < size; i++)
         MESSAGE(i);
 }
 
 int main(int argc, char **argv)
 {
-    if (argc != 4)
+    if (argc != 5)
         return 2;
     long bursts = strtol(argv[2], NULL, 10);
-    uint64_t pause_ns = strtoull(argv[3], NULL, 10) * NT_MICROSECOND;
+    long size = strtol(argv[3], NULL, 10);
+    uint64_t pause_ns = strtoull(argv[4], NULL, 10) * NT_MICROSECOND;
     uint64_t total_ns = 0;
     for (long i = -WARM_BURSTS; i < bursts; i++) {
         uint64_t start_ns = nt_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-        burst(argv[1][0]);
+        burst(argv[1][0], size);
         if (i >= 0)
             total_ns += nt_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
         if (pause_ns)
             nt_sleep_ns(pause_ns);
     }
-    printf("%.3f\n", (double)total_ns / (double)bursts / BURST);
+    printf("%.3f\n", (double)total_ns / (double)bursts / (double)size);
     return 0;
 }

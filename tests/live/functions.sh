@@ -11,9 +11,9 @@ calls() {
     nanotrail dump | grep -c " region_begin .*name=\"\?$1\b" || true
 }
 
-./program 0 >ready &
+./program 0 >rounds &
 bystander=$!
-wait_until test -s ready
+wait_until test -s rounds
 
 # A descendant of the command, which exits before the recording ends.
 nanotrail record -F 999 -g --probe ./program:nap --probe program:one_round \
@@ -30,12 +30,14 @@ nanotrail requests --region one_round --json >requests.json
 expect_json requests.json '.count == 20 and .p50_ns >= 10e6'
 
 # A running process, with threads that start later.
-nanotrail record -F 999 -g --pid "$bystander" --duration 300ms
+# shellcheck disable=SC2016 # for the inner shell
+four_rounds='last=$(($(wc -c <rounds) + 4)); until [ $(wc -c <rounds) -ge $last ]; do sleep 0.02; done'
+nanotrail record -F 999 -g --pid "$bystander" -- sh -c "$four_rounds"
 nanotrail dump --pid "$bystander" >events
 expect_match events ' sample .*"burn;one_round;'
 expect_match events ' stack .*;usleep;nap;one_round;'
-nanotrail record --probe ./program:nap --pid "$bystander" --duration 200ms
-expect_between "$(calls nap)" 1 40 "calls"
+nanotrail record --probe ./program:nap --pid "$bystander" -- sh -c "$four_rounds"
+expect_between "$(calls nap)" 3 1000 "calls"
 kill "$bystander"
 
 nanotrail record -F 999 -- "$functions" generated >map

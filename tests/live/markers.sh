@@ -36,7 +36,7 @@ server=$!
 wait_until test -s ready
 nanotrail record -o killed.ntr &
 recorder=$!
-wait_until compgen -G 'marks/*.sock'
+wait_until compgen -G 'marks/*.sock' >/dev/null
 nanotrail record --duration 1s
 kill -KILL "$recorder"
 nanotrail requests --region put --pid "$server" --json >requests.json

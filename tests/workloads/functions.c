@@ -1,6 +1,6 @@
 /*
  * functions ROUNDS: each round computes for 5 ms in `burn` and sleeps for 5 ms in `nap`, on a new
- * thread. With 0 it says "ready" and goes on until it is killed.
+ * thread. With 0 it prints a dot for each, and goes on until it is killed.
  * functions generated: computes in code that it has written and listed in a perf map file.
  */
 #include "base/clock.h"
@@ -68,11 +68,11 @@ int main(int argc, char **argv)
     if (argc > 1 && strcmp(argv[1], "generated") == 0)
         return run_generated();
     long rounds = argc > 1 ? strtol(argv[1], NULL, 10) : 0;
-    puts("ready");
-    fflush(stdout);
     for (long i = 0; rounds == 0 || i < rounds; i++) {
         pthread_t thread;
         if (pthread_create(&thread, NULL, one_round, NULL) != 0 || pthread_join(thread, NULL) != 0)
+            return 1;
+        if (rounds == 0 && write(STDOUT_FILENO, ".", 1) != 1)
             return 1;
     }
     return 0;
