@@ -309,6 +309,21 @@ bool nt_track_finish(struct nt_track *track)
     return true;
 }
 
+void nt_track_crop(struct nt_track *track, uint64_t from_ns, uint64_t to_ns)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < track->items.count; i++) {
+        if (track->items.items[i].end_ns >= from_ns && track->items.items[i].start_ns <= to_ns)
+            track->items.items[kept++] = track->items.items[i];
+    }
+    track->items.count = kept;
+    kept = 0;
+    for (size_t i = first_bin_from(track, from_ns >> track->shift);
+         i < track->bins.count && track->bins.items[i].index << track->shift < to_ns; i++)
+        track->bins.items[kept++] = track->bins.items[i];
+    track->bins.count = kept;
+}
+
 size_t nt_track_seek(const struct nt_track *track, uint64_t time_ns)
 {
     uint64_t earliest_ns = time_ns - NT_MIN(time_ns, track->longest_ns);

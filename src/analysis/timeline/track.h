@@ -136,6 +136,9 @@ bool nt_track_coarsen(struct nt_track *track);
 
 bool nt_track_finish(struct nt_track *track);
 
+/* Drops the items and bins that lie wholly outside the range. */
+void nt_track_crop(struct nt_track *track, uint64_t from_ns, uint64_t to_ns);
+
 /* In a finished track, no item before this one reaches `time_ns`. */
 size_t nt_track_seek(const struct nt_track *track, uint64_t time_ns);
 

@@ -222,6 +222,7 @@ static bool fill(struct nt_timeline *timeline, const struct nt_scan *scan,
         }
         if (!nt_track_finish(track))
             return nt_fail_memory(error);
+        nt_track_crop(track, timeline->from_ns, timeline->to_ns);
     }
     return true;
 }
