@@ -32,6 +32,8 @@ const char *nt_syscall_name(enum nt_syscall_table table, uint32_t number)
         return NULL;
     if (tables[table][number])
         return tables[table][number];
+    if (table == NT_SYSCALLS_X86_64 && (number == 335 || number == 336))
+        return number == 335 ? "uretprobe" : "uprobe";
     return number - FIRST_RECENT < NT_COUNT(recent) ? recent[number - FIRST_RECENT] : NULL;
 }
 

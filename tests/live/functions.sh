@@ -24,6 +24,7 @@ expect_match events ' stack .*do_nanosleep_\[k\];.*;usleep;nap'
 expect_equal "$(calls nap) $(calls one_round)" "20 20" "calls"
 nanotrail why --json >why.json
 expect_json why.json '[.causes[] | select(.kind == "timer") | .ns] | add >= 100e6'
+expect_json why.json '[.causes[] | select(.kind == "timer")][0].functions == ["usleep", "nap"]'
 nanotrail dump --pid "$bystander" >events
 expect_no_match events ' (sample|stack|region_begin) '
 nanotrail requests --region one_round --json >requests.json

@@ -27,13 +27,36 @@ static uint32_t frame_at(const struct nt_name *stack, size_t index)
     return le32toh(symbol);
 }
 
-static size_t first_user_frame(const struct nt_name *stack)
+/* The C library's layers above a blocking syscall, and C++'s above those. */
+static bool is_plumbing(const struct nt_name *symbol)
 {
-    for (size_t i = 0; i < frame_count(stack); i++) {
-        if (!(frame_at(stack, i) & NT_SYMBOL_KERNEL))
-            return i;
+    static const char *const prefixes[] = {"_",    "pthread_", "futex_",        "lll_",
+                                           "sem_", "std::",    "do_futex_wait", "[libc."};
+    static const char *const names[] = {"clock_nanosleep", "nanosleep", "usleep", "sleep",
+                                        "syscall"};
+    for (size_t i = 0; symbol && i < NT_COUNT(prefixes); i++) {
+        if (strncmp(symbol->text, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
     }
-    return 0;
+    for (size_t i = 0; symbol && i < NT_COUNT(names); i++) {
+        if (strcmp(symbol->text, names[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The call that the program itself made, so that its callers fit after it. */
+static size_t first_user_frame(const struct nt_names *names, const struct nt_name *stack)
+{
+    size_t first = 0;
+    while (first < frame_count(stack) && frame_at(stack, first) & NT_SYMBOL_KERNEL)
+        first++;
+    if (first == frame_count(stack))
+        return 0;
+    while (first + 2 < frame_count(stack) &&
+           is_plumbing(nt_names_get(names, NT_NAMES_SYMBOL, frame_at(stack, first + 1))))
+        first++;
+    return first;
 }
 
 static int compare_candidates(const void *left_candidate, const void *right_candidate)
@@ -48,6 +71,8 @@ static bool add_function(const struct nt_names *names, uint32_t symbol, struct n
                          struct nt_interner *strings)
 {
     const struct nt_name *name = nt_names_get(names, NT_NAMES_SYMBOL, symbol);
+    if (name && strcmp(name->text, "[truncated]") == 0)
+        return true;
     for (size_t i = 0; name && i < NT_CAUSE_FUNCTIONS; i++) {
         if (!cause->functions[i])
             return nt_keep_string(strings, name->text, &cause->functions[i]);
@@ -68,6 +93,10 @@ static bool weigh(const struct nt_tally *tally, const struct nt_share **by_numbe
         const struct nt_name *stack = nt_names_get(names, NT_NAMES_STACK, (uint32_t)key);
         bool asleep = tally->history->labels.items[share->first.label].asleep;
         if (!frame_count(stack))
+            continue;
+        /* A sample on the way into or out of the kernel can fall in what counts as user time. */
+        if (why->causes[share->cause].kind == NT_CAUSE_USER && !why->causes[share->cause].faults &&
+            frame_at(stack, 0) & NT_SYMBOL_KERNEL)
             continue;
         why->causes[share->cause].asleep = asleep;
         uint64_t *sum =
@@ -101,7 +130,8 @@ static bool choose(const struct nt_names *names, const struct nt_map *weights, s
             ok = add_function(names, candidates[i].key, cause, strings);
         } else if (!cause->functions[0]) {
             const struct nt_name *stack = nt_names_get(names, NT_NAMES_STACK, candidates[i].key);
-            for (size_t frame = first_user_frame(stack); ok && frame < frame_count(stack); frame++)
+            for (size_t frame = first_user_frame(names, stack); ok && frame < frame_count(stack);
+                 frame++)
                 ok = add_function(names, frame_at(stack, frame), cause, strings);
         }
     }
