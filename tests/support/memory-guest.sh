@@ -4,7 +4,7 @@
 # guest_add PATH...: copies files, and the libraries of those that are programs, into the guest.
 guest_add() {
     local path
-    for path in "$@" $(ldd "$@" 2>/dev/null | grep -oP '\s\K/\S+(?= \(0x)' | sort -u); do
+    for path in "$@" $(ldd "$@" 2>/dev/null | grep -oP '\s\K/\S+(?= \(0x)' | sort -u || :); do
         mkdir -p "root$(dirname "$path")"
         cp -L "$path" "root$path"
     done

@@ -103,10 +103,4 @@ static inline size_t entry_size_of(bool valued)
     return valued ? sizeof(struct nt_valued_access) : sizeof(struct nt_access);
 }
 
-/* The first address in `memory` that starts a cache line. Allocate 63 bytes more for this. */
-static inline void *line_aligned(void *memory)
-{
-    return (uint8_t *)memory + (0 - (uintptr_t)memory) % 64;
-}
-
 #endif

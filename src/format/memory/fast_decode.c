@@ -4,8 +4,6 @@
  */
 #include "format/memory/fast.h"
 
-#include "base/alloc.h"
-
 #include <zstd.h>
 
 #define PADDING ((size_t)(BLOCK_ENTRIES + 1) * 8)
@@ -239,10 +237,10 @@ static bool decode_part(ZSTD_DCtx *zstd, struct nt_bytes *in, uint8_t *entries, 
             return nt_memory_damaged(error);
         total += sizes[i];
     }
-    void *memory = nt_malloc(63 + sizeof(struct decoder) + total + PADDING);
-    if (!memory)
+    void *memory = NULL;
+    struct decoder *decoder = nt_memory_tables(sizeof *decoder + total + PADDING, false, &memory);
+    if (!decoder)
         return nt_fail_memory(error);
-    struct decoder *decoder = line_aligned(memory);
     memset(decoder, 0, offsetof(struct decoder, sites) + sizeof(struct site));
     uint8_t *at = (uint8_t *)(decoder + 1);
     memset(at + total, 0, PADDING);

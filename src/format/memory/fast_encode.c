@@ -1,8 +1,6 @@
 /* The default memory codec's encoder. How it chooses rules is no part of the format. */
 #include "format/memory/fast.h"
 
-#include "base/alloc.h"
-
 #include <zstd.h>
 
 #define SLOT_BITS 17
@@ -33,8 +31,8 @@ struct model {
     uint32_t after_miss;     /* these three are entries' numbers */
     uint32_t after_rule;
     uint32_t after_frame;
-    uint16_t site;
-    uint16_t path[BLOCK_ENTRIES];
+    bool has_frames;
+    uint16_t path[1 + BLOCK_ENTRIES]; /* sites, after the last of the block before */
     uint16_t slots[1U << SLOT_BITS];
     uint32_t frames[1U << FRAME_BITS];
     uint64_t history[MAX_ANCHOR + HISTORY]; /* addresses; the start repeats the end */
@@ -99,33 +97,33 @@ find_site(struct encoder *encoder, const struct nt_access *entry, uint64_t cycle
     return *slot;
 }
 
-static inline __attribute__((always_inline)) void
-encode_path(struct encoder *encoder, const uint8_t *entries, size_t count, bool valued)
+/* Guesses each entry's site from its slot alone. Returns whether any entry has a frame. */
+static inline __attribute__((always_inline)) bool guess_path(struct model *model,
+                                                             const uint8_t *entries, size_t count,
+                                                             bool valued)
 {
-    struct model *model = encoder->model;
     uint64_t cycle = model->cycle;
-    for (size_t i = 0; i < count; i++) {
-        const struct nt_access *entry = (const void *)(entries + i * entry_size_of(valued));
-        struct nt_site_key key = nt_site_key_of(entry, cycle, valued);
+    uint32_t frames = 0;
+    for (size_t i = 0; i < count; i++, entries += entry_size_of(valued)) {
+        const struct nt_access *entry = (const void *)entries;
+        struct nt_site_key key = nt_site_key_of(entry, cycle, false);
         uint16_t number = model->slots[first_slot(&key)];
-        const struct nt_site_key *known = &model->sites[number].key;
-        if (NT_UNLIKELY(known->pc != key.pc) || NT_UNLIKELY(known->step != key.step) ||
-            NT_UNLIKELY(known->shape != key.shape) || NT_UNLIKELY(number == 0) ||
-            NT_UNLIKELY(valued && known->has_value != key.has_value))
-            number = find_site(encoder, entry, cycle, valued);
-        model->path[i] = number;
+        __builtin_prefetch(&model->sites[number]);
+        model->path[1 + i] = number;
+        frames |= entry->frame;
         cycle = entry->cycle;
     }
-    model->cycle = cycle;
-    uint8_t *path = encoder->at[COLUMN_PATH];
-    uint16_t last = model->site;
-    for (size_t i = 0; i < count; i++) {
-        uint16_t change = (uint16_t)(model->path[i] - last);
-        memcpy(path + 2 * i, &change, sizeof change);
-        last = model->path[i];
-    }
-    model->site = last;
-    encoder->at[COLUMN_PATH] += 2 * count;
+    return frames != 0;
+}
+
+static void encode_path(struct encoder *encoder, size_t count)
+{
+    uint16_t *path = encoder->model->path;
+    uint16_t changes[BLOCK_ENTRIES];
+    for (size_t i = 0; i < BLOCK_ENTRIES; i++)
+        changes[i] = (uint16_t)(path[i + 1] - path[i]);
+    path[0] = path[count];
+    encoder->at[COLUMN_PATH] = mempcpy(encoder->at[COLUMN_PATH], changes, count * sizeof *changes);
 }
 
 /* Fills the gap up to entry `number` with misses that correct nothing. */
@@ -214,23 +212,53 @@ static __attribute__((noinline)) void encode_miss(struct encoder *encoder, struc
         put_rule(encoder, site, number, 0, 0);
 }
 
-static void encode_addresses(struct encoder *encoder, const uint8_t *entries, size_t entry_size,
-                             uint32_t first, size_t count, uint64_t *now)
+static inline __attribute__((always_inline)) void
+encode_addresses(struct encoder *encoder, const uint8_t *entries, uint32_t first, size_t count,
+                 uint64_t *now, bool valued)
 {
     struct model *model = encoder->model;
-    for (size_t i = 0; i < count; i++, now++, entries += entry_size) {
-        __builtin_prefetch(entries + BLOCK_ENTRIES * entry_size, 0, 2);
-        struct site *site = &model->sites[model->path[i]];
-        uint64_t address = ((const struct nt_access *)entries)->address;
-        *now = 0; /* what a site with no anchor reads */
+    struct site *sites = model->sites;
+    uint64_t cycle = model->cycle;
+    uint16_t *path = model->path + 1;
+    memset(now, 0, count * sizeof *now); /* what a site with no anchor reads */
+    for (uint32_t number = first; number < first + count; number++) {
+        __builtin_prefetch(entries + BLOCK_ENTRIES * entry_size_of(valued), 0, 2);
+        const struct nt_access *entry = (const void *)entries;
+        struct nt_site_key key = nt_site_key_of(entry, cycle, valued);
+        struct site *site = &sites[*path];
+        if (NT_UNLIKELY(site->key.pc != key.pc) || NT_UNLIKELY(site->key.step != key.step) ||
+            NT_UNLIKELY(site->key.shape != key.shape) || NT_UNLIKELY(site == sites) ||
+            NT_UNLIKELY(valued && site->key.has_value != key.has_value))
+            site = &sites[*path = find_site(encoder, entry, cycle, valued)];
+        __asm__("" : "+r"(site)); /* or the compiler works the pointer out anew for each field */
+        cycle = entry->cycle;
+        uint64_t address = entry->address;
         uint64_t offset = address - *(now - site->anchor);
         if (NT_UNLIKELY(offset != site->offset)) {
-            encode_miss(encoder, site, first + (uint32_t)i, now, address, offset - site->offset);
+            encode_miss(encoder, site, number, now, address, offset - site->offset);
             offset = address - *(now - site->anchor);
         }
         site->offset = offset + (uint64_t)site->stride;
-        site->seen_at = first + (uint32_t)i;
-        site->last = *now = address;
+        site->seen_at = number;
+        site->last = *now++ = address;
+        entries += entry_size_of(valued);
+        path++;
+    }
+    model->cycle = cycle;
+}
+
+/* Kept apart from their caller, so that the loops have the registers to themselves. */
+static __attribute__((noinline)) void encode_sites(struct encoder *encoder, const uint8_t *entries,
+                                                   uint32_t first, size_t count, uint64_t *now,
+                                                   bool valued)
+{
+    struct model *model = encoder->model;
+    if (valued) {
+        model->has_frames |= guess_path(model, entries, count, true);
+        encode_addresses(encoder, entries, first, count, now, true);
+    } else {
+        model->has_frames |= guess_path(model, entries, count, false);
+        encode_addresses(encoder, entries, first, count, now, false);
     }
 }
 
@@ -277,9 +305,9 @@ static void encode_values(struct encoder *encoder, const struct nt_valued_access
 {
     struct model *model = encoder->model;
     for (size_t i = 0; i < count; i++, now++) {
-        if (!model->sites[model->path[i]].key.has_value)
+        if (!model->sites[model->path[1 + i]].key.has_value)
             continue;
-        struct site_values *values = &model->values.sites[model->path[i]];
+        struct site_values *values = &model->values.sites[model->path[1 + i]];
         unsigned token = VALUE_LAST;
         if (entries[i].value != values->last) {
             uint64_t bases[VALUE_BASES];
@@ -304,15 +332,13 @@ static bool encode_block(struct encoder *encoder, const uint8_t *entries, uint32
     if (first % HISTORY == 0)
         memcpy(history, history + HISTORY, MAX_ANCHOR * sizeof *history);
     uint64_t *now = history + MAX_ANCHOR + first % HISTORY;
-    if (valued)
-        encode_path(encoder, entries, count, true);
-    else
-        encode_path(encoder, entries, count, false);
-    encode_addresses(encoder, entries, entry_size_of(valued), first, count, now);
+    encode_sites(encoder, entries, first, count, now, valued);
+    encode_path(encoder, count);
     for (; first + count - encoder->model->after_miss >= MAX_RUN;
          encoder->model->after_miss += MAX_RUN)
         *encoder->at[COLUMN_MISSES]++ = MAX_RUN - 1;
-    encode_frames(encoder, entries, entry_size_of(valued), first, count);
+    if (encoder->model->has_frames)
+        encode_frames(encoder, entries, entry_size_of(valued), first, count);
     if (valued)
         encode_values(encoder, (const void *)entries, count, now);
     for (size_t i = 0; i < COLUMN_COUNT; i++)
@@ -365,8 +391,8 @@ static size_t encode_part(struct encoder *encoder, ZSTD_CCtx *zstd, const uint8_
 bool nt_memory_fast_encode(const void *entries, size_t count, bool valued, struct nt_buffer *out,
                            struct nt_error *error)
 {
-    void *memory = nt_malloc(sizeof(struct model) + 63);
-    struct encoder encoder = {.model = memory ? line_aligned(memory) : NULL};
+    void *memory = NULL;
+    struct encoder encoder = {.model = nt_memory_tables(sizeof(struct model), false, &memory)};
     ZSTD_CCtx *zstd = ZSTD_createCCtx();
     bool ok = memory && zstd &&
               nt_buffer_reserve(&encoder.columns[COLUMN_PATH], 2 * (count + 2 * BLOCK_ENTRIES));

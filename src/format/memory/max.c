@@ -1,8 +1,6 @@
 /* `--level max`: the loop over entries, and how sites and frames are predicted. */
 #include "format/memory/max.h"
 
-#include "base/alloc.h"
-
 #define FIRST_DOUBT (UINT32_C(1) << 25)
 
 static uint32_t define_site(struct model *model, const struct nt_site_key *key)
@@ -204,17 +202,15 @@ static void code_entry(struct model *model, struct nt_valued_access *entry, uint
 static bool run_model(uint8_t *entries, size_t count, bool valued, struct nt_buffer *out,
                       struct nt_bytes *in, struct nt_error *error)
 {
-    struct model *model = nt_calloc(1, sizeof *model);
-    struct trail *trail = nt_calloc(count + MAX_BACK, sizeof *trail);
-    if (!model || !trail) {
-        free(model);
-        free(trail);
+    void *memory = NULL;
+    struct model *model =
+ nt_memory_tables(sizeof *model + (MAX_BACK + count) * sizeof(struct trail), true, &memory);
+    if (!model)
         return nt_fail_memory(error);
-    }
     model->coder.out = out;
     model->coder.in = in;
     model->valued = valued;
-    model->trail = trail + MAX_BACK;
+    model->trail = (struct trail *)(model + 1) + MAX_BACK;
     model->site_count = 1;
     coder_start(&model->coder);
     for (size_t i = 0; i < sizeof model->mixers; i += sizeof(struct mixer))
@@ -235,8 +231,7 @@ static bool run_model(uint8_t *entries, size_t count, bool valued, struct nt_buf
     }
     if (out)
         coder_finish(&model->coder);
-    free(trail);
-    free(model);
+    free(memory);
     return out || !in->failed || nt_memory_damaged(error);
 }
 

@@ -8,6 +8,8 @@
 
 #include "format/memory_codec.h"
 
+#include <stdlib.h>
+
 /* Rather than number a site this high, a codec forgets all of them. */
 #define NT_SITE_LIMIT (UINT32_C(1) << 18)
 #define NT_SITE_BUCKET_BITS 16
@@ -82,6 +84,9 @@ static inline void nt_entry_fill(struct nt_access *entry, const struct nt_site_k
     entry->address = address;
     memcpy((uint8_t *)entry + offsetof(struct nt_access, frame), &rest, sizeof rest);
 }
+
+/* Room aligned to a cache line or better, or NULL. Release it with free(*memory). */
+void *nt_memory_tables(size_t size, bool zeroed, void **memory);
 
 /* The two methods. `count` is at least 1, and `valued` says which struct the entries are. */
 bool nt_memory_fast_encode(const void *entries, size_t count, bool valued, struct nt_buffer *out,
