@@ -65,7 +65,8 @@ directory of them, are read as the pieces of one recording.
 	Print one JSON object, with times in integer nanoseconds.
 
 *--csv*
-	Print the table as CSV, with times in integer nanoseconds.
+	Print the table as CSV, with times in integer nanoseconds. A name that a
+	spreadsheet would take for a formula gets an apostrophe before it.
 
 # UNITS
 

@@ -5,6 +5,7 @@
 
 /* Without switches, a CPU this quiet is not taken to be still running its last thread. */
 #define QUIET_NS 25000000
+#define QUIET_PERIODS 2 /* of sampling, if that is known */
 
 /* Text traces do not mark kernel threads, so these names do. */
 static const char *const kernel_prefixes[] = {
@@ -127,18 +128,26 @@ static struct nt_linux_cpu *cpu_of(struct nt_linux *state, uint32_t number)
     return NULL;
 }
 
+static uint64_t quiet_ns(const struct nt_linux *state)
+{
+    return state->period_ns ? QUIET_PERIODS * NT_MIN(state->period_ns, QUIET_NS) : QUIET_NS;
+}
+
 /* With no CPUs given, a thread keeps one until it has been quiet for a while. */
 static uint32_t invent_cpu(struct nt_linux *state, const struct nt_linux_place *place)
 {
     size_t vacant = NT_MIN(state->cpus.count, NT_MAX_CPUS - 1);
-    state->invents_cpus = true;
     for (size_t i = state->cpus.count; i-- > 0;) {
         const struct nt_linux_cpu *cpu = &state->cpus.items[i];
         if (cpu->known && cpu->tid == place->tid)
             return (uint32_t)i;
-        if (cpu->last_ns + QUIET_NS < place->time_ns)
+        if (cpu->last_ns + quiet_ns(state) < place->time_ns)
             vacant = i;
     }
+    /* perf's samples may lack the CPU that its tracepoints have. */
+    uint64_t number = nt_map_get(&state->thread_by_tid, place->tid, 0);
+    if (state->has_cpus)
+        return number ? state->threads.items[number - 1].cpu : 0;
     return (uint32_t)vacant;
 }
 
@@ -150,6 +159,7 @@ static bool close_gap(struct nt_linux *state, struct nt_linux_cpu *cpu, uint64_t
                            .a = cpu->lost, .b = end_ns > start_ns ? end_ns - start_ns : 0};
     cpu->lost = 0;
     cpu->known = false;
+    cpu->first_ns = 0;
     cpu->depth = 0;
     return nt_import_event(state->import, &gap);
 }
@@ -164,18 +174,27 @@ bool nt_linux_at(struct nt_linux *state, const struct nt_linux_place *place)
     state->cpu = (uint16_t)number;
     state->in_interrupt = place->in_interrupt;
     bool quiet = !(state->groups & (NT_GROUP_SCHED | NT_GROUP_SYSCALL)) && cpu->known &&
-                 cpu->last_ns + QUIET_NS < place->time_ns;
+                 cpu->last_ns + quiet_ns(state) < place->time_ns;
     if (NT_UNLIKELY(cpu->lost || quiet) && !close_gap(state, cpu, place->time_ns))
         return false;
+    state->has_cpus |= place->cpu != NT_LINUX_UNKNOWN;
+    if (NT_UNLIKELY(!cpu->seen))
+        cpu->first_ns = place->time_ns;
     cpu->seen = true;
     cpu->last_ns = place->time_ns;
     bool same = cpu->known && cpu->tid == place->tid;
     if ((same && cpu->described) || place->tid == NT_LINUX_UNKNOWN)
         return true;
+    struct nt_linux_thread *thread = nt_linux_thread(state, place->tid);
+    if (!thread)
+        return false;
+    thread->cpu = state->cpu;
+    state->unseen_switches += cpu->known && !same;
     cpu->tid = place->tid;
     cpu->known = true;
+    cpu->first_ns = 0;
     /* Where nothing reports a new name, every record's is looked at. */
-    cpu->described = !place->comm_is_current || state->has_switches;
+    cpu->described = !place->comm_is_current || state->switches > 0;
     return describe(state, place->tid, place->pid, place->comm, place->comm_is_current) &&
            (same || nt_linux_event(state, NT_EVENT_RUNNING, place->tid, 0, 0));
 }
@@ -197,11 +216,14 @@ uint32_t nt_linux_current(const struct nt_linux *state)
 static void tell_missing(const struct nt_linux *state)
 {
     struct nt_import *import = state->import;
-    if (!state->has_switches)
+    if (state->switches == 0)
         nt_import_missing(import, "The source has no sched_switch, so waits are unknown and CPU "
                                   "times are rough.");
     else if (!state->has_wakeups)
         nt_import_missing(import, "The source has no sched_waking, so waits have no cause.");
+    else if (state->unseen_switches > state->switches / 4)
+        nt_import_missing(import, "The source follows only some threads, as perf does without -a, "
+                                  "so many waits are unknown.");
     if (!(state->groups & NT_GROUP_SYSCALL))
         nt_import_missing(import, "It has no syscalls, so their time counts with the user's.");
     if (!(state->groups & NT_GROUP_IRQ))
@@ -210,7 +232,7 @@ static void tell_missing(const struct nt_linux *state)
                           state->has_flags ? "" : " and wake-ups", state->has_flags ? "s" : "");
     if (!state->has_pids)
         nt_import_missing(import, "It gives no process ids, so each thread is a process.");
-    if (state->invents_cpus)
+    if (!state->has_cpus)
         nt_import_missing(import, "It gives no CPUs, so their numbers are made up.");
     nt_linux_syscalls_tell(&state->syscalls, import);
 }

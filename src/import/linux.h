@@ -16,6 +16,7 @@
 
 struct nt_linux_thread {
     uint32_t pid; /* 0 if unknown */
+    uint16_t cpu; /* where it was last seen */
     uint8_t comm_length;
     bool kernel;
     bool exiting;
@@ -30,6 +31,7 @@ struct nt_linux_cpu {
     bool seen;       /* `last_ns` is set */
     uint8_t depth;   /* of interrupts, softirqs and timers that are open */
     uint8_t syscall; /* the kind of the last event, if it was a syscall by name */
+    uint64_t first_ns; /* of its first record, for as long as no thread has been known; else 0 */
     uint64_t last_ns;
     uint64_t lost; /* events since `last_ns` */
 };
@@ -71,10 +73,12 @@ struct nt_linux {
     bool started;
     bool has_waking;
     bool has_wakeups;
-    bool has_switches;
     bool has_flags;   /* the source says which records are in interrupts */
     bool has_pids;    /* it gives processes */
-    bool invents_cpus; /* it gives none */
+    bool has_cpus;
+    uint64_t switches;
+    uint64_t unseen_switches;
+    uint64_t period_ns; /* of the last sample */
 };
 
 /* Takes over the import's window until nt_linux_free. */

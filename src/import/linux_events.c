@@ -50,6 +50,7 @@ static bool stack_event(struct nt_linux *state, enum nt_event_kind kind, uint64_
 
 bool nt_linux_sample(struct nt_linux *state, uint64_t period_ns)
 {
+    state->period_ns = period_ns;
     return (state->stack.size > 0 || nt_linux_frame(state, nt_slice_of("[unknown]"), false)) &&
            stack_event(state, NT_EVENT_SAMPLE, period_ns);
 }
@@ -76,8 +77,15 @@ bool nt_linux_switch(struct nt_linux *state, struct nt_linux_task previous,
     struct nt_linux_cpu *cpu = this_cpu(state);
     bool expected = cpu->known && cpu->tid == previous.tid;
     bool blocks = why != NT_SWITCH_RUNNABLE && why != NT_SWITCH_DEAD && previous.tid != 0;
+    /* LTTng's events name no thread. The first switch shows whose the earlier ones were. */
+    if (cpu->first_ns > state->import->window.last_ns && cpu->first_ns < state->time_ns) {
+        struct nt_event found = {cpu->first_ns - 1, NT_EVENT_RUNNING, state->cpu, .id = previous.tid};
+        if (!nt_import_event(state->import, &found))
+            return false;
+        expected = true;
+    }
     *cpu = (struct nt_linux_cpu){next.tid, .known = true, .seen = true, .last_ns = cpu->last_ns};
-    state->has_switches = true;
+    state->switches++;
     if (!nt_linux_describe(state, previous.tid, 0, previous.comm) ||
         !nt_linux_describe(state, next.tid, 0, next.comm) ||
         (!expected && !nt_linux_event(state, NT_EVENT_RUNNING, previous.tid, 0, 0)) ||
