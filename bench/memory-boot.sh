@@ -3,7 +3,7 @@
 # away, and beside QEMU with no plugin. It needs two idle cores.
 source "$(dirname "$0")/lib.sh"
 source "$NT_SOURCE/tests/support/memory-guest.sh"
-guest_kernel="quiet cryptomgr.notests"
+guest_kernel="quiet $guest_shortcuts"
 guest_prepare </dev/null
 guest+=(-icount "shift=0,sleep=off")
 

@@ -5,6 +5,7 @@ source "$NT_SOURCE/tests/support/memory-guest.sh"
 
 mkdir root
 cp "$NT_BUILD/workloads/sweep" root/
+guest_kernel=$guest_shortcuts
 guest_prepare <<'END'
 busybox taskset 2 /sweep 300 20 1 &
 wait

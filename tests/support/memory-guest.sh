@@ -1,6 +1,10 @@
 # shellcheck shell=bash
 # For tests and benchmarks that record a whole guest. Source it after tests/lib.sh.
 
+# Options that halve the boot, by leaving out two of the kernel's checks of itself.
+# shellcheck disable=SC2034
+guest_shortcuts="cryptomgr.notests initcall_blacklist=ftrace_check_for_weak_functions"
+
 # guest_add PATH...: copies files, and the libraries of those that are programs, into the guest.
 guest_add() {
     local path

@@ -208,7 +208,8 @@ static bool add_system_options(struct nt_qemu_command *command, bool real_time,
                                      "mem-path=/proc/self/fd/%d",
                                      (unsigned long long)command->ram.bytes, descriptors.ram)) &&
               add_option(command, "-machine", nt_strdup("memory-backend=nanotrail-ram"));
-    if (ok && !real_time && !command->has_icount)
+    /* When QEMU 7 counts instructions, a busy vCPU can starve the others for good. */
+    if (ok && !real_time && !command->has_icount && command->cpus == 1)
         ok = add_option(command, "-icount", nt_strdup("shift=0"));
     if (ok && !command->has_serial)
         ok = add_option(command, "-serial", nt_strdup("stdio"));
