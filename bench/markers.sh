@@ -24,13 +24,13 @@ lttng_off() { "${as_nobody[@]}" ./traced "$kind" 100 1000000 0; }
 
 ours_on() {
     nanotrail record -e marker -- ./marked "$kind" "$bursts" 5000 5000 2>record.log
-    nanotrail info --json >info.json
+    nanotrail info --json >info.json 2>info.log
     expect_json info.json ".lost_events == 0 and .events >= $bursts * 5000"
 }
 
 lttng_on() {
     control create bench --output home/trace
-    control enable-channel -u --subbuf-size 256K --num-subbuf 4 channel
+    control enable-channel -u --subbuf-size 1M --num-subbuf 8 channel
     control enable-event -u -c channel 'bench:*'
     control start
     "${as_nobody[@]}" ./traced "$kind" "$bursts" 5000 5000
