@@ -14,6 +14,12 @@
 #define NT_BUCKETS 256U
 #define NT_MAX_PRECISION 3U /* bits of a time, after the highest, that go into its bucket */
 
+/* How many low bits of a time lie below its bucket. */
+static inline unsigned nt_noise_bits(unsigned bucket, unsigned precision)
+{
+    return NT_MAX(bucket >> precision, 1) - 1;
+}
+
 enum nt_guess {
     NT_GUESS_IN_CLASS,  /* what followed this class's last shape, within the class, last time */
     NT_GUESS_SUCCESSOR, /* what followed the last event's shape, last time */
@@ -26,13 +32,13 @@ struct nt_shape_links {
     uint16_t next_in_class;
     uint16_t successor;
     uint16_t member; /* its number within its class */
-    uint8_t class;
+    uint16_t class;
 };
 
-/* What the encoder and the decoder both derive from the shapes, and both update alike. */
+/* What the encoder and the decoder both derive from the shapes. */
 struct nt_classes {
     unsigned count;
-    uint16_t last[NT_MAX_CLASSES]; /* shape */
+    uint16_t first[NT_MAX_CLASSES]; /* shape */
     uint16_t sizes[NT_MAX_CLASSES];
     uint8_t member_bits[NT_MAX_CLASSES];
     NT_ARRAY(struct nt_shape_links) links;
@@ -40,8 +46,11 @@ struct nt_classes {
 
 bool nt_classes_init(struct nt_classes *classes, const struct nt_event *shapes, size_t count);
 
-/* Appends the payload to `out`, which shows a failure. Uses the tokens' steps as scratch. */
-void nt_kernel_encode(struct nt_shapes *shapes, struct nt_buffer *out);
+/*
+ * Appends the payload to `out`, which shows a failure, and adds each shape's number of events to
+ * `uses`. It overwrites the tokens.
+ */
+void nt_kernel_encode(struct nt_shapes *shapes, uint32_t *uses, struct nt_buffer *out);
 
 struct nt_kernel_decoder;
 

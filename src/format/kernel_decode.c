@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "format/compress.h"
+#include "format/dispatch.h"
 #include "format/event_columns.h"
 #include "format/huffman.h"
 
@@ -12,6 +13,7 @@
 #define MAX_STEPS_SIZE (4U * MAX_SYMBOLS + 2U * NT_MAX_CLASSES)
 #define MAX_LENGTHS_SIZE (MAX_SYMBOLS * NT_BUCKETS)
 #define PADDING 8U
+#define TIME_SIZE sizeof(uint64_t) /* an event starts with its time */
 
 /* Four bytes, so that a context's table fills few cache lines. */
 struct symbol {
@@ -28,6 +30,12 @@ struct context {
     uint32_t first_symbol[NT_MAX_CODE_LENGTH + 1];
 };
 
+struct bit_reader {
+    const uint8_t *bytes; /* with padding after `count` bits */
+    size_t count;
+    size_t position;
+};
+
 struct nt_kernel_decoder {
     struct nt_column_decoder columns; /* holds the shapes' blobs */
     NT_ARRAY(struct nt_event) shapes;
@@ -40,13 +48,13 @@ struct nt_kernel_decoder {
     uint32_t bucket_start[NT_BUCKETS];
     unsigned precision;
     struct nt_bytes long_deltas;
-    const uint8_t *bits;
-    size_t bit_count;
-    size_t position;
+    struct bit_reader member_bits;
+    struct bit_reader bits;
     uint64_t time_ns;
-    unsigned context;
-    unsigned previous;
-    unsigned unused;
+    size_t context;
+    size_t previous;
+    size_t unused;
+    uint16_t last[NT_MAX_CLASSES];
 };
 
 struct nt_kernel_decoder *nt_kernel_decoder_new(void)
@@ -97,11 +105,6 @@ static bool take_shapes(struct nt_kernel_decoder *decoder, struct nt_block_heade
     return true;
 }
 
-static unsigned noise_of(unsigned bucket, unsigned precision)
-{
-    return NT_MAX(bucket >> precision, 1) - 1;
-}
-
 static unsigned bucket_count(unsigned precision)
 {
     return (33 - precision) << precision;
@@ -130,7 +133,7 @@ static size_t take_symbols(const struct nt_kernel_decoder *decoder, struct nt_by
             if (stored[i] > NT_MAX_CODE_LENGTH || count == room)
                 return SIZE_MAX;
             symbols[count++] = (struct symbol){
-                (uint8_t)(stored[i] + noise_of(first + i, decoder->precision)),
+                (uint8_t)(stored[i] + nt_noise_bits(first + i, decoder->precision)),
                 (uint8_t)(step / NT_GUESS_COUNT), (uint8_t)(first + i), stored[i],
                 step % NT_GUESS_COUNT};
         }
@@ -187,7 +190,7 @@ static bool build_tables(struct nt_kernel_decoder *decoder, const struct nt_buff
     }
     free(listed);
     for (unsigned bucket = 0; bucket < bucket_count(decoder->precision); bucket++) {
-        unsigned noise = noise_of(bucket, decoder->precision);
+        unsigned noise = nt_noise_bits(bucket, decoder->precision);
         decoder->bucket_start[bucket] = (bucket - (noise << decoder->precision)) << noise;
     }
     return ok;
@@ -230,15 +233,18 @@ struct nt_event *nt_kernel_decoder_start(struct nt_kernel_decoder *decoder,
     const uint8_t *long_deltas = nt_bytes_blob(&bytes, &size);
     if (!take_codes(decoder, &bytes, error))
         return NULL;
-    if (nt_bytes_left(&bytes) < PADDING) {
+    size_t member_size = 0;
+    const uint8_t *members = nt_bytes_blob(&bytes, &member_size);
+    if (member_size < PADDING || nt_bytes_left(&bytes) < PADDING) {
         nt_fail_malformed(error);
         return NULL;
     }
     decoder->long_deltas = nt_bytes_over(long_deltas, size);
-    decoder->bits = bytes.at;
-    decoder->bit_count = 8 * (nt_bytes_left(&bytes) - PADDING);
+    decoder->member_bits = (struct bit_reader){members, 8 * (member_size - PADDING), 0};
+    decoder->bits = (struct bit_reader){bytes.at, 8 * (nt_bytes_left(&bytes) - PADDING), 0};
     decoder->time_ns = header->start;
-    decoder->position = decoder->context = decoder->previous = decoder->unused = 0;
+    decoder->context = decoder->previous = decoder->unused = 0;
+    memcpy(decoder->last, decoder->classes.first, sizeof decoder->last);
     *shape_count = decoder->shapes.count;
     return decoder->shapes.items;
 }
@@ -251,73 +257,101 @@ static inline uint64_t peek(const uint8_t *bits, size_t position)
     return word >> position % 8;
 }
 
-/* Its `total_bits` are 0 if no symbol has this code. */
-static struct symbol find_long_code(const struct nt_kernel_decoder *decoder, unsigned number,
-                                    uint64_t word)
+/* For a code that is not in the table. Returns NULL if no symbol has it. */
+static NT_NEVER_INLINE const struct symbol *search_code(const struct nt_kernel_decoder *decoder,
+                                                        size_t number, uint64_t word)
 {
     const struct context *context = &decoder->contexts.items[number];
     uint32_t code = nt_reverse_bits(word & 0xffff, NT_MAX_CODE_LENGTH);
     for (unsigned length = TABLE_BITS + 1; length <= NT_MAX_CODE_LENGTH; length++) {
         uint32_t rank = (code >> (NT_MAX_CODE_LENGTH - length)) - context->first_code[length];
         if (rank < context->counts[length])
-            return decoder->symbols.items[context->first_symbol[length] + rank];
+            return &decoder->symbols.items[context->first_symbol[length] + rank];
     }
-    return (struct symbol){0};
+    return NULL;
 }
 
 /* Returns a shape that was not guessed, or NT_MAX_SHAPES. */
-static unsigned take_shape(struct nt_kernel_decoder *decoder, struct symbol symbol, size_t *position)
+static NT_NEVER_INLINE size_t take_shape(struct nt_kernel_decoder *decoder, size_t class,
+                                         unsigned guess)
 {
-    if (symbol.guess == NT_GUESS_NEW)
+    if (guess == NT_GUESS_NEW)
         return decoder->unused < decoder->shapes.count ? decoder->unused++ : NT_MAX_SHAPES;
-    unsigned width = decoder->classes.member_bits[symbol.class];
-    uint64_t member = peek(decoder->bits, *position) & ((1U << width) - 1);
-    *position += width;
-    if (*position > decoder->bit_count || member >= decoder->classes.sizes[symbol.class])
+    struct bit_reader *reader = &decoder->member_bits;
+    unsigned width = decoder->classes.member_bits[class];
+    uint64_t member = peek(reader->bytes, reader->position) & ((1U << width) - 1);
+    reader->position += width;
+    if (reader->position > reader->count || member >= decoder->classes.sizes[class])
         return NT_MAX_SHAPES;
-    return decoder->members.items[decoder->first_member[symbol.class] + member];
+    return decoder->members.items[decoder->first_member[class] + member];
 }
 
-bool nt_kernel_decoder_read(struct nt_kernel_decoder *decoder, struct nt_event *events, size_t count)
+/* Fills in the times, and leaves each event's class and guess in its `a`. */
+static NT_ALWAYS_INLINE bool read_symbols(struct nt_kernel_decoder *decoder, struct nt_event *events,
+                                          size_t count)
 {
     const struct symbol *tables = decoder->tables.items;
-    const struct nt_event *shapes = decoder->shapes.items;
-    struct nt_shape_links *links = decoder->classes.links.items;
-    const uint8_t *bits = decoder->bits;
-    const size_t bit_count = decoder->bit_count;
-    size_t position = decoder->position;
+    const uint8_t *bits = decoder->bits.bytes;
+    size_t position = decoder->bits.position;
     uint64_t time_ns = decoder->time_ns;
-    unsigned context = decoder->context;
-    unsigned previous = decoder->previous;
+    size_t context = decoder->context;
     for (struct nt_event *event = events; event < events + count; event++) {
         uint64_t word = peek(bits, position);
-        struct symbol symbol = tables[(size_t)context * TABLE_SIZE + word % TABLE_SIZE];
-        if (NT_UNLIKELY(symbol.total_bits == 0) &&
-            (symbol = find_long_code(decoder, context, word)).total_bits == 0)
+        const struct symbol *symbol = &tables[context * TABLE_SIZE + word % TABLE_SIZE];
+        if (NT_UNLIKELY(symbol->total_bits == 0) && !(symbol = search_code(decoder, context, word)))
             return false;
-        position += symbol.total_bits;
-        uint64_t delta_ns = decoder->bucket_start[symbol.bucket] +
-                            ((word & ((UINT64_C(1) << symbol.total_bits) - 1)) >> symbol.length);
+        position += symbol->total_bits;
+        context = symbol->class;
+        uint64_t delta_ns = decoder->bucket_start[symbol->bucket] +
+                            ((word & ~(UINT64_MAX << symbol->total_bits)) >> symbol->length);
         if (NT_UNLIKELY(delta_ns == NT_LONG_DELTA))
             delta_ns = nt_bytes_varint(&decoder->long_deltas);
-        if (NT_UNLIKELY(position > bit_count || __builtin_add_overflow(time_ns, delta_ns, &time_ns)))
+        if (NT_UNLIKELY(position > decoder->bits.count) ||
+            NT_UNLIKELY(__builtin_add_overflow(time_ns, delta_ns, &time_ns)))
             return false;
-        context = symbol.class;
-        struct nt_shape_links *last = &links[decoder->classes.last[context]];
-        unsigned in_class = last->next_in_class;
-        unsigned shape = in_class ^ ((in_class ^ links[previous].successor) & (0U - symbol.guess));
-        if (NT_UNLIKELY(symbol.guess > NT_GUESS_SUCCESSOR) &&
-            (shape = take_shape(decoder, symbol, &position)) == NT_MAX_SHAPES)
-            return false;
-        last->next_in_class = links[previous].successor = decoder->classes.last[context] =
-            (uint16_t)shape;
-        previous = shape;
-        *event = shapes[shape];
         event->time_ns = time_ns;
+        memcpy(&event->a, symbol, sizeof *symbol);
     }
-    decoder->position = position;
+    decoder->bits.position = position;
     decoder->time_ns = time_ns;
     decoder->context = context;
-    decoder->previous = previous;
     return !decoder->long_deltas.failed;
+}
+
+static NT_WITH_BMI2 bool read_symbols_with_bmi2(struct nt_kernel_decoder *decoder,
+                                                struct nt_event *events, size_t count)
+{
+    return read_symbols(decoder, events, count);
+}
+
+static NT_NEVER_INLINE bool fill_shapes(struct nt_kernel_decoder *decoder, struct nt_event *events,
+                                        size_t count)
+{
+    const struct nt_event *shapes = decoder->shapes.items;
+    struct nt_shape_links *links = decoder->classes.links.items;
+    struct nt_shape_links *previous = &links[decoder->previous];
+    for (struct nt_event *event = events; event < events + count; event++) {
+        struct symbol symbol;
+        memcpy(&symbol, &event->a, sizeof symbol);
+        struct nt_shape_links *last = &links[decoder->last[symbol.class]];
+        size_t in_class = last->next_in_class;
+        size_t shape = in_class ^ ((in_class ^ previous->successor) & (0 - (size_t)symbol.guess));
+        if (NT_UNLIKELY(symbol.guess > NT_GUESS_SUCCESSOR) &&
+            (shape = take_shape(decoder, symbol.class, symbol.guess)) == NT_MAX_SHAPES)
+            return false;
+        last->next_in_class = previous->successor = decoder->last[symbol.class] = (uint16_t)shape;
+        previous = &links[shape];
+        memcpy((char *)event + TIME_SIZE, (const char *)&shapes[shape] + TIME_SIZE,
+               sizeof *event - TIME_SIZE);
+    }
+    decoder->previous = (size_t)(previous - links);
+    return true;
+}
+
+/* Two short loops keep their state in registers, which one long loop does not. */
+bool nt_kernel_decoder_read(struct nt_kernel_decoder *decoder, struct nt_event *events, size_t count)
+{
+    return (NT_HAS_BMI2() ? read_symbols_with_bmi2(decoder, events, count)
+                          : read_symbols(decoder, events, count)) &&
+           fill_shapes(decoder, events, count);
 }

@@ -139,54 +139,59 @@ size_t nt_segment_encoder_add(struct nt_segment_encoder *encoder, const struct n
 struct nt_block_header *nt_segment_encoder_header(struct nt_segment_encoder *encoder)
 {
     if (nt_segment_encoder_shapes(encoder)) {
-        encoder->header.count = encoder->shapes.count;
+        encoder->header.count = (uint32_t)nt_shapes_count(&encoder->shapes);
         encoder->header.end = encoder->shapes.last_ns;
     }
     return &encoder->header;
 }
 
-static void count_shapes(struct nt_segment_encoder *encoder)
-{
-    const struct nt_shapes *shapes = &encoder->shapes;
-    uint16_t uses[NT_MAX_SHAPES];
-    memset(uses, 0, shapes->shapes.count * sizeof *uses);
-    for (size_t i = 0; i < shapes->count; i++)
-        uses[shapes->tokens[i].shape]++;
-    for (size_t i = 0; i < shapes->shapes.count; i++)
-        count_event(&encoder->totals, &shapes->shapes.items[i], uses[i]);
-}
-
-static void turn_shapes_into_columns(struct nt_segment_encoder *encoder)
+static void turn_shapes_into_columns(struct nt_segment_encoder *encoder, uint32_t *uses)
 {
     const struct nt_shapes *shapes = &encoder->shapes;
     size_t long_deltas = 0;
-    for (size_t i = 0; i < shapes->count; i++) {
-        struct nt_token token = shapes->tokens[i];
-        uint64_t delta_ns = token.delta_ns == NT_LONG_DELTA
+    for (const struct nt_token *token = shapes->tokens; token != shapes->next; token++) {
+        uint64_t delta_ns = token->delta_ns == NT_LONG_DELTA
                                 ? shapes->long_deltas.items[long_deltas++]
-                                : token.delta_ns;
-        nt_column_encoder_add(&encoder->columns, &shapes->shapes.items[token.shape], delta_ns,
+                                : token->delta_ns;
+        nt_column_encoder_add(&encoder->columns, &shapes->shapes.items[token->shape], delta_ns,
                               false);
+        uses[token->shape]++;
     }
+}
+
+/* Also completes the totals. */
+static enum nt_codec encode_payload(struct nt_segment_encoder *encoder, struct nt_buffer *payload)
+{
+    struct nt_shapes *shapes = &encoder->shapes;
+    bool kernel = nt_shapes_count(shapes) >= LEAST_KERNEL_CODEC_EVENTS;
+    uint32_t *uses = nt_calloc(shapes->shapes.count, sizeof *uses);
+    if (!uses) {
+        payload->failed = true;
+    } else if (kernel) {
+        nt_kernel_encode(shapes, uses, payload);
+    } else {
+        turn_shapes_into_columns(encoder, uses);
+        nt_column_encoder_finish(&encoder->columns, payload);
+    }
+    for (size_t i = 0; uses && i < shapes->shapes.count; i++)
+        count_event(&encoder->totals, &shapes->shapes.items[i], uses[i]);
+    free(uses);
+    return kernel ? NT_CODEC_KERNEL : NT_CODEC_EVENT_COLUMNS;
 }
 
 bool nt_segment_encoder_finish(struct nt_segment_encoder *encoder, struct nt_buffer *block,
                                struct nt_block_header *header, struct nt_error *error)
 {
+    struct nt_buffer payload = {0};
     *header = *nt_segment_encoder_header(encoder);
+    header->codec = encode_payload(encoder, &payload);
     nt_block_begin(block);
-    count_shapes(encoder);
     if (header->type == NT_BLOCK_TYPE_EVENTS)
         put_totals(block, &encoder->totals);
     nt_block_end_notes(block, header);
-    if (encoder->shapes.count >= LEAST_KERNEL_CODEC_EVENTS) {
-        header->codec = NT_CODEC_KERNEL;
-        nt_kernel_encode(&encoder->shapes, block);
-    } else {
-        header->codec = NT_CODEC_EVENT_COLUMNS;
-        turn_shapes_into_columns(encoder);
-        nt_column_encoder_finish(&encoder->columns, block);
-    }
+    nt_buffer_put(block, payload.data, payload.size);
+    block->failed |= payload.failed;
+    nt_buffer_free(&payload);
     return nt_block_seal(block, header, error);
 }
 

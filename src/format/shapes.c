@@ -11,30 +11,41 @@
 #define LEAST_SHAPE_LIMIT 1024U
 #define MAX_BLOB_BYTES (256U << 10)
 
+/* The slot that holds the event's shape, or else the free one where it belongs. */
+static uint16_t *find_slot(const struct nt_shapes *shapes, const struct nt_event *event)
+{
+    for (size_t at = nt_shape_hash(event);; at++) {
+        uint16_t *slot = &shapes->slots[at & shapes->slot_mask];
+        if (*slot == 0 || nt_same_shape(&shapes->shapes.items[*slot - 1], event))
+            return slot;
+    }
+}
+
 static bool grow_tokens(struct nt_shapes *shapes, size_t limit)
 {
-    size_t room = NT_MIN(shapes->room ? (size_t)shapes->room * ROOM_GROWTH : FIRST_ROOM, limit);
+    size_t room = NT_MIN(shapes->room ? shapes->room * ROOM_GROWTH : FIRST_ROOM, limit);
     struct nt_token *tokens = nt_reallocarray(shapes->tokens, room, sizeof *tokens);
     if (!tokens)
         return false;
     shapes->tokens = tokens;
-    shapes->room = (uint32_t)room;
+    shapes->next = shapes->stop = tokens + shapes->room;
+    shapes->room = room;
     return true;
 }
 
 static bool grow_slots(struct nt_shapes *shapes)
 {
-    size_t count = shapes->slots ? 4 * ((size_t)shapes->slot_mask + 1) : FIRST_SLOTS;
+    size_t count = shapes->slots ? 4 * (shapes->slot_mask + 1) : FIRST_SLOTS;
     uint16_t *slots = nt_calloc(count, sizeof *slots);
     if (!slots)
         return false;
     free(shapes->slots);
     shapes->slots = slots;
-    shapes->slot_mask = (uint32_t)count - 1;
+    shapes->slot_mask = count - 1;
     for (size_t i = 0; i < shapes->shapes.count; i++) {
         const struct nt_event *shape = &shapes->shapes.items[i];
         if (!nt_kinds[shape->kind].has_blob)
-            *nt_shapes_slot(shapes, shape) = (uint16_t)(i + 1);
+            *find_slot(shapes, shape) = (uint16_t)(i + 1);
     }
     return true;
 }
@@ -57,7 +68,7 @@ static bool add_shape(struct nt_shapes *shapes, const struct nt_event *event)
         shape.blob = blob;
         shapes->blob_bytes += size;
     } else {
-        *nt_shapes_slot(shapes, event) = (uint16_t)(count + 1);
+        *find_slot(shapes, event) = (uint16_t)(count + 1);
     }
     shapes->shapes.items[shapes->shapes.count++] = shape;
     return true;
@@ -71,12 +82,12 @@ static bool give_up(struct nt_shapes *shapes)
 
 bool nt_shapes_add(struct nt_shapes *shapes, const struct nt_event *event, size_t limit)
 {
-    if (shapes->count >= limit || shapes->failed)
+    if (nt_shapes_count(shapes) >= limit || shapes->failed)
         return false;
     if ((!shapes->slots && !grow_slots(shapes)) ||
-        (shapes->count == shapes->room && !grow_tokens(shapes, limit)))
+        (nt_shapes_count(shapes) == shapes->room && !grow_tokens(shapes, limit)))
         return give_up(shapes);
-    size_t found = *nt_shapes_slot(shapes, event);
+    size_t found = *find_slot(shapes, event);
     if (found == 0) {
         /* A reader holds every CPU's shapes at once, so they shrink along with the segments. */
         size_t most = NT_MIN(NT_MAX(limit / 4, LEAST_SHAPE_LIMIT), NT_MAX_SHAPES);
@@ -90,8 +101,10 @@ bool nt_shapes_add(struct nt_shapes *shapes, const struct nt_event *event, size_
     if (delta_ns >= NT_LONG_DELTA && !nt_array_push(&shapes->long_deltas, delta_ns))
         return give_up(shapes);
     shapes->last_ns = event->time_ns;
-    shapes->tokens[shapes->count++] =
-        (struct nt_token){(uint32_t)NT_MIN(delta_ns, NT_LONG_DELTA), (uint16_t)(found - 1), 0};
+    *shapes->next++ =
+        (struct nt_token){(uint32_t)NT_MIN(delta_ns, NT_LONG_DELTA), (uint32_t)(found - 1)};
+    /* Near the end of time, a step back could wrap around and pass for a short one forward. */
+    shapes->stop = shapes->last_ns > INT64_MAX ? shapes->next : shapes->tokens + shapes->room;
     return true;
 }
 

@@ -15,18 +15,18 @@
 
 struct nt_token {
     uint32_t delta_ns;
-    uint16_t shape;
-    uint16_t step; /* for the encoder */
+    uint32_t shape;
 };
 
 /* All zeroes is empty, once `last_ns` is set to the segment's start. */
 struct nt_shapes {
     struct nt_token *tokens;
-    uint32_t count;
-    uint32_t room; /* the fast path stops here */
+    struct nt_token *next;
+    struct nt_token *stop; /* the fast path adds up to here */
+    size_t room;
     uint64_t last_ns;
     uint16_t *slots; /* a hash table of shapes' numbers, plus 1; those with blobs are not in it */
-    uint32_t slot_mask;
+    size_t slot_mask;
     NT_ARRAY(struct nt_event) shapes; /* they own their blobs */
     NT_ARRAY(uint64_t) long_deltas;
     size_t blob_bytes;
@@ -41,40 +41,44 @@ static inline uint64_t nt_shape_head(const struct nt_event *event)
     return head;
 }
 
-static inline uint32_t nt_shape_hash(const struct nt_event *event)
+static inline size_t nt_shapes_count(const struct nt_shapes *shapes)
 {
-    uint64_t sum = nt_shape_head(event) * 0x9e3779b97f4a7c15U + event->a * 0xc2b2ae3d27d4eb4fU +
-                   event->b * 0xd6e8feb86659fd93U;
-    return (uint32_t)(sum >> 46);
+    return (size_t)(shapes->next - shapes->tokens);
 }
 
-/* The slot that holds the event's shape, or else the free one where it belongs. */
-static inline uint16_t *nt_shapes_slot(const struct nt_shapes *shapes, const struct nt_event *event)
+static inline size_t nt_shape_hash(const struct nt_event *event)
 {
-    for (uint32_t at = nt_shape_hash(event);; at++) {
-        uint16_t *slot = &shapes->slots[at & shapes->slot_mask];
-        if (NT_UNLIKELY(*slot == 0))
-            return slot;
-        const struct nt_event *shape = &shapes->shapes.items[*slot - 1];
-        if (NT_LIKELY(((nt_shape_head(shape) ^ nt_shape_head(event)) | (shape->a ^ event->a) |
-                       (shape->b ^ event->b)) == 0))
-            return slot;
-    }
+    const uint64_t odd = 0x9e3779b97f4a7c15U;
+    return ((event->a + (event->b << 23)) * odd + nt_shape_head(event)) * odd >> 46;
 }
 
-/* Adds an event if that is simple. A known shape needs no check that it is valid. */
+static inline bool nt_same_shape(const struct nt_event *one, const struct nt_event *other)
+{
+    return nt_shape_head(one) == nt_shape_head(other) && one->a == other->a && one->b == other->b;
+}
+
+/*
+ * Adds an event if that is simple. A known shape needs no check that it is valid, and a time that
+ * goes back looks like a long delta.
+ */
 static inline bool nt_shapes_add_known(struct nt_shapes *shapes, const struct nt_event *event)
 {
-    uint64_t delta_ns = event->time_ns - shapes->last_ns;
-    if (NT_UNLIKELY(shapes->count >= shapes->room || delta_ns >= NT_LONG_DELTA ||
-                    event->time_ns < shapes->last_ns))
+    uint64_t time_ns = event->time_ns;
+    uint64_t delta_ns = time_ns - shapes->last_ns;
+    struct nt_token *token = shapes->next;
+    if (NT_UNLIKELY(token >= shapes->stop) || NT_UNLIKELY(delta_ns >= NT_LONG_DELTA))
         return false;
-    uint16_t found = *nt_shapes_slot(shapes, event);
-    if (NT_UNLIKELY(found == 0))
-        return false;
-    shapes->last_ns = event->time_ns;
-    shapes->tokens[shapes->count++] = (struct nt_token){(uint32_t)delta_ns, found - 1, 0};
-    return true;
+    for (size_t at = nt_shape_hash(event);; at++) {
+        size_t found = shapes->slots[at & shapes->slot_mask];
+        if (NT_UNLIKELY(found == 0))
+            return false;
+        if (NT_LIKELY(nt_same_shape(&shapes->shapes.items[found - 1], event))) {
+            *token = (struct nt_token){(uint32_t)delta_ns, (uint32_t)found - 1};
+            shapes->next = token + 1;
+            shapes->last_ns = time_ns;
+            return true;
+        }
+    }
 }
 
 /*

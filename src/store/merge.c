@@ -11,6 +11,7 @@
 #define INDEX_BITS 14
 #define FAR ((UINT64_MAX >> INDEX_BITS) - 1)
 #define EMPTY UINT64_MAX
+#define MOST_LEAVES_FOR_PAIRS 32U
 
 _Static_assert(NT_MERGE_MAX_INPUTS == 1U << INDEX_BITS, "an input's number must fit a key");
 
@@ -87,11 +88,62 @@ static void take_in_refill(struct nt_merge *merge)
     merge->emptied = NT_MERGE_NONE;
 }
 
-size_t nt_merge_take(struct nt_merge *merge, uint64_t before_ns, struct nt_event *out,
-                     size_t capacity)
+/* Takes the winner out of the tree, and returns its input. */
+static size_t withdraw(struct nt_merge *merge)
 {
-    if (merge->emptied != NT_MERGE_NONE)
-        take_in_refill(merge);
+    size_t index = merge->tree[1] % NT_MERGE_MAX_INPUTS;
+    replay(merge->tree, merge->leaves + index, EMPTY);
+    return index;
+}
+
+/* Stops when either input is used up. Written so that the choice between them is no branch. */
+static size_t take_from_pair(struct nt_merge_input *first, struct nt_merge_input *second,
+                             uint64_t before_ns, struct nt_event *out, size_t capacity)
+{
+    const struct nt_event *one = first->at;
+    const struct nt_event *other = second->at;
+    const struct nt_event *one_end = first->end;
+    const struct nt_event *other_end = second->end;
+    struct nt_event *to = out;
+    for (; to < out + capacity && one != one_end && other != other_end; to++) {
+        ptrdiff_t mask = -(ptrdiff_t)(other->time_ns < one->time_ns);
+        const struct nt_event *pair[] = {one, other};
+        const struct nt_event *event = pair[-mask];
+        if (NT_UNLIKELY(event->time_ns >= before_ns))
+            break;
+        *to = *event;
+        one += 1 + mask;
+        other -= mask;
+    }
+    first->at = one;
+    second->at = other;
+    return (size_t)(to - out);
+}
+
+/* Often only two inputs are busy. Until a third one's turn comes, they need no tree. */
+static size_t take_from_leaders(struct nt_merge *merge, uint64_t before_ns, struct nt_event *out,
+                                size_t capacity)
+{
+    size_t pair[2] = {withdraw(merge), NT_MERGE_NONE};
+    size_t count = 0;
+    if (merge->tree[1] < FAR << INDEX_BITS) {
+        pair[1] = withdraw(merge);
+        if (merge->tree[1] != EMPTY)
+            before_ns = NT_MIN(before_ns, merge->base_ns + (merge->tree[1] >> INDEX_BITS));
+        count = take_from_pair(&merge->inputs[NT_MIN(pair[0], pair[1])],
+                               &merge->inputs[NT_MAX(pair[0], pair[1])], before_ns, out, capacity);
+    }
+    for (size_t i = 0; i < 2 && pair[i] != NT_MERGE_NONE; i++) {
+        replay(merge->tree, merge->leaves + pair[i], key_of(merge, pair[i]));
+        if (merge->inputs[pair[i]].at == merge->inputs[pair[i]].end)
+            merge->emptied = pair[i];
+    }
+    return count;
+}
+
+static size_t take_from_tree(struct nt_merge *merge, uint64_t before_ns, struct nt_event *out,
+                             size_t capacity)
+{
     struct nt_merge_input *inputs = merge->inputs;
     uint64_t *tree = merge->tree;
     size_t leaves = merge->leaves;
@@ -118,5 +170,18 @@ size_t nt_merge_take(struct nt_merge *merge, uint64_t before_ns, struct nt_event
         }
         winner = replay(tree, leaves + index, key_at(event->time_ns, base_ns, index));
     }
+    return count;
+}
+
+size_t nt_merge_take(struct nt_merge *merge, uint64_t before_ns, struct nt_event *out,
+                     size_t capacity)
+{
+    if (merge->emptied != NT_MERGE_NONE)
+        take_in_refill(merge);
+    size_t count = 0;
+    if (merge->leaves <= MOST_LEAVES_FOR_PAIRS && merge->tree[1] < FAR << INDEX_BITS)
+        count = take_from_leaders(merge, before_ns, out, capacity);
+    if (merge->emptied == NT_MERGE_NONE)
+        count += take_from_tree(merge, before_ns, out + count, capacity - count);
     return count;
 }
