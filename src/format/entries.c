@@ -53,7 +53,7 @@ bool nt_raw_segment_fits(const struct nt_layout *layout, const struct nt_raw_seg
 }
 
 /* Inlined for each width, so that the copies are single loads and stores. */
-static inline __attribute__((always_inline)) void
+NT_ALWAYS_INLINE void
 split_numbers(uint8_t *planes, const uint8_t *from, struct shape shape, size_t width, bool subtract)
 {
     unsigned spare = 64 - 8 * (unsigned)width;
@@ -69,7 +69,7 @@ split_numbers(uint8_t *planes, const uint8_t *from, struct shape shape, size_t w
     }
 }
 
-static inline __attribute__((always_inline)) void
+NT_ALWAYS_INLINE void
 join_numbers(uint8_t *to, const uint8_t *planes, struct shape shape, size_t width, bool add)
 {
     uint64_t value = 0;

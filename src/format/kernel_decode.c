@@ -287,7 +287,7 @@ static NT_NEVER_INLINE size_t take_shape(struct nt_kernel_decoder *decoder, size
 }
 
 /* Fills in the times, and leaves each event's class and guess in its `a`. */
-static NT_ALWAYS_INLINE bool read_symbols(struct nt_kernel_decoder *decoder, struct nt_event *events,
+NT_ALWAYS_INLINE bool read_symbols(struct nt_kernel_decoder *decoder, struct nt_event *events,
                                           size_t count)
 {
     const struct symbol *tables = decoder->tables.items;

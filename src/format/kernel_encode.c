@@ -135,7 +135,7 @@ static NT_NEVER_INLINE bool add_step(struct encoder *encoder, uint32_t *cells)
 }
 
 /* Replaces each token's shape with its symbol's cell. */
-static NT_ALWAYS_INLINE bool count_symbols_with(struct encoder *encoder, unsigned precision)
+NT_ALWAYS_INLINE bool count_symbols_with(struct encoder *encoder, unsigned precision)
 {
     const struct nt_token *end = encoder->shapes->next;
     struct node *nodes = encoder->nodes;
@@ -280,7 +280,7 @@ static void put_shapes(const struct nt_shapes *shapes, struct nt_buffer *out)
     nt_column_encoder_free(&columns);
 }
 
-static NT_ALWAYS_INLINE void put_events(const struct encoder *encoder, struct nt_buffer *out)
+NT_ALWAYS_INLINE void put_events(const struct encoder *encoder, struct nt_buffer *out)
 {
     const struct nt_token *end = encoder->shapes->next;
     const uint16_t *cells = (const uint16_t *)encoder->steps.items;
