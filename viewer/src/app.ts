@@ -61,8 +61,10 @@ function bindKeys(session: Session, search: HTMLInputElement): void {
     },
   };
   addEventListener("keydown", (event) => {
-    if (event.key === "Escape" && event.target instanceof HTMLInputElement)
-      return event.target.blur();
+    if (event.key === "Escape" && event.target instanceof HTMLInputElement) {
+      event.target.blur();
+      return;
+    }
     const action = actions[event.key.toLowerCase()];
     if (
       !action ||

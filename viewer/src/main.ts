@@ -12,7 +12,8 @@ async function start(): Promise<void> {
   const data = document.getElementById("data");
   if (data) {
     const file = await readSharedFile(data.textContent);
-    return startTimeline(new Session(new FileSource(file), file));
+    startTimeline(new Session(new FileSource(file), file));
+    return;
   }
   const opening = await get<Opening>("trace");
   if (opening.memory) startMemory(opening.trace, opening.memory);

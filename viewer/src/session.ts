@@ -291,7 +291,10 @@ export class Session implements Viewport {
   /** To the next or the previous item of the selection's track. */
   async step(direction: 1 | -1): Promise<void> {
     const { selection } = this.state;
-    if (!selection) return this.tell("First select a span.");
+    if (!selection) {
+      this.tell("First select a span.");
+      return;
+    }
     const track = this.selected()?.track ?? selection.track;
     const steps = this.why.value?.track.items ?? [];
     const item =
@@ -305,7 +308,10 @@ export class Session implements Viewport {
   /** Back to what woke the selection's thread, or on to the first thread that it woke. */
   async follow(direction: 1 | -1): Promise<void> {
     const { selection } = this.state;
-    if (!selection?.tid) return this.tell("First select a thread's span.");
+    if (!selection?.tid) {
+      this.tell("First select a thread's span.");
+      return;
+    }
     const arrows = await this.arrowsOf(selection);
     const arrow =
       direction > 0

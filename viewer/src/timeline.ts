@@ -116,8 +116,10 @@ export class Timeline {
   private async click(event: PointerEvent): Promise<void> {
     const { session } = this;
     const spot = this.spot(event);
-    if (spot?.placed.open !== undefined)
-      return session.update({ toggled: toggled(session.state.toggled, spot.placed.row.name) });
+    if (spot?.placed.open !== undefined) {
+      session.update({ toggled: toggled(session.state.toggled, spot.placed.row.name) });
+      return;
+    }
     if (spot?.track === BAND_TRACK) return;
     const mixed =
       spot && spot.track !== PATH_TRACK && session.track(spot.track)?.binStarts.length !== 0;
