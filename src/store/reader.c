@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "base/io.h"
 #include "base/units.h"
+#include "store/client.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -255,12 +256,15 @@ struct nt_reader *nt_reader_open(const char *const *paths, size_t count, struct 
 struct nt_reader *nt_reader_open_with(const char *const *paths, size_t count, const char *token,
                                       struct nt_error *error)
 {
-    (void)token;
     struct nt_reader *reader = new_reader(error);
     bool ok = reader && (count > 0 || nt_fail(error, NT_ERROR_INVALID, "no trace was named"));
     for (size_t i = 0; ok && i < count; i++) {
         struct stat status;
-        if (strcmp(paths[i], "-") != 0 && stat(paths[i], &status) == 0 && S_ISDIR(status.st_mode))
+        struct nt_source source;
+        if (nt_is_server_location(paths[i]))
+            ok = nt_client_source_open(&source, paths[i], token, error) &&
+                 add_source(reader, &source, paths[i], error);
+        else if (strcmp(paths[i], "-") != 0 && stat(paths[i], &status) == 0 && S_ISDIR(status.st_mode))
             ok = add_folder(reader, paths[i], error);
         else
             ok = add_file(reader, paths[i], error);

@@ -7,7 +7,7 @@
 #include "format/metadata.h"
 #include "format/segment.h"
 #include "format/shapes.h"
-#include "store/stream.h"
+#include "store/client.h"
 
 #include <inttypes.h>
 
@@ -35,6 +35,7 @@ struct stream {
 
 struct nt_writer {
     struct nt_queue *queue;
+    struct nt_client *client; /* the sink's, if that is a server */
     struct nt_names *names;
     size_t names_written;
     struct nt_info info;
@@ -74,6 +75,14 @@ struct nt_writer *nt_writer_create(const char *path, const struct nt_writer_opti
                                    struct nt_error *error)
 {
     struct nt_sink sink;
+    if (nt_is_server_location(path)) {
+        struct nt_client *client =
+            nt_client_create(path, options ? options->token : NULL, &sink, error);
+        struct nt_writer *writer = client ? nt_writer_to_sink(&sink, options, error) : NULL;
+        if (writer)
+            writer->client = client;
+        return writer;
+    }
     int fd = nt_output_open(path, error);
     if (fd < 0)
         return NULL;
@@ -308,7 +317,8 @@ struct nt_stream *nt_writer_add_stream(struct nt_writer *writer, const struct nt
     struct nt_layout *layout = nt_layout_new(schema, error);
     struct nt_outlet outlet;
     if (!layout || !make_room_for_stream(writer, layout->schema.name, error) ||
-        !nt_queue_outlet_open(&outlet, writer->queue, layout, number, error)) {
+        !(writer->client ? nt_client_outlet_open(&outlet, writer->client, layout, number, error)
+                         : nt_queue_outlet_open(&outlet, writer->queue, layout, number, error))) {
         nt_layout_free(layout);
         return NULL;
     }

@@ -22,7 +22,7 @@ struct nt_writer_options {
     const char *token;    /* for a server reached by TCP; NULL for $NANOTRAIL_TOKEN */
 };
 
-/* "-" is standard output. An earlier file becomes PATH.old. `options` may be NULL. */
+/* `path` is a location, as <nanotrail/store.h> has them. `options` may be NULL. */
 struct nt_writer *nt_writer_create(const char *path, const struct nt_writer_options *options,
                                    struct nt_error *error);
 
