@@ -74,7 +74,8 @@ static void decode_syscall(struct nt_decoder *decoder, struct nt_cursor *cursor,
         number = cursor->last_syscall;
     cursor->last_syscall = (uint16_t)number;
     nt_name_syscall(decoder, number);
-    nt_decode_syscall(&decoder->batch.events[decoder->batch.count++], cursor, exit, number, body);
+    nt_decode_syscall(&decoder->batch.events[decoder->batch.count++], cursor->time_ns, cursor->cpu,
+                      exit, number, body);
 }
 
 static void decode_block(struct nt_decoder *decoder, const struct nt_cursor *cursor, unsigned kind,

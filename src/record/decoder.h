@@ -156,13 +156,12 @@ static inline uint32_t nt_syscall_key(uint32_t number)
 }
 
 /* Fills in a syscall's entry or exit. `exit` is 0 or 1. */
-static inline void nt_decode_syscall(struct nt_event *event, const struct nt_cursor *cursor,
+static inline void nt_decode_syscall(struct nt_event *event, uint64_t time_ns, uint16_t cpu,
                                      unsigned exit, uint32_t number, uint64_t body)
 {
     uint64_t value = (uint64_t)((int64_t)body >> NT_ENTRY_VALUE_SHIFT);
-    *event = (struct nt_event){cursor->time_ns, (uint16_t)(NT_EVENT_SYSCALL_ENTER + exit),
-                               cursor->cpu,     nt_syscall_key(number),
-                               value,           {0}};
+    uint16_t kind = (uint16_t)(NT_EVENT_SYSCALL_ENTER + exit);
+    *event = (struct nt_event){time_ns, kind, cpu, nt_syscall_key(number), value, {0}};
 }
 
 #endif

@@ -6,6 +6,7 @@
 #define NEVER UINT64_MAX
 #define PATIENCE_NS (500 * NT_MILLISECOND)
 #define NEARLY_FULL 0.75
+#define PREFETCH_SLOTS 64
 
 bool nt_drain_add_ring(struct nt_drain *drain, struct nt_ring *ring, struct nt_error *error)
 {
@@ -81,7 +82,8 @@ static bool gap_is_next(const struct nt_ring *ring)
 static void set_stop(struct nt_lane *lane)
 {
     const struct nt_ring *ring = lane->cursor.ring;
-    lane->stop = lane->resume_ns ? 0 : lane->head;
+    /* Only a slow step may reach the limit, and no entry is longer than the slack. */
+    lane->stop = lane->resume_ns ? 0 : NT_MIN(lane->head, ring->limit - NT_RING_SLACK_SLOTS);
     if (ring->gaps.count)
         lane->stop = NT_MIN(lane->stop, ring->gaps.items[0].position);
 }
@@ -175,30 +177,49 @@ static void step_source(struct nt_drain *drain, struct nt_lane *lane, uint64_t t
     lane->event_count--;
 }
 
-/* Most entries are syscalls of the thread that was running already. Returns the next time. */
-static inline uint64_t step_quickly(struct nt_decoder *decoder, struct nt_lane *lane,
-                                    uint64_t time_ns)
+/*
+ * Decodes the entry at the tail, and those after it up to `bound_ns`. Returns the lane's next time.
+ * Most are syscalls of the thread that was running already, and for those all is kept in registers.
+ */
+static inline uint64_t run_ring(struct nt_decoder *decoder, struct nt_lane *lane, uint64_t time_ns,
+                                uint64_t bound_ns)
 {
     struct nt_cursor *cursor = &lane->cursor;
     struct nt_ring *ring = cursor->ring;
-    const struct nt_slot_pair *slot = nt_ring_slot(ring, ring->tail);
-    uint64_t head = slot->head;
-    uint64_t body = slot->body;
-    unsigned exit = nt_entry_kind_of(head) - NT_ENTRY_SYSCALL_ENTER;
-    uint32_t number = nt_entry_small_of(head);
-    cursor->time_ns = time_ns;
-    __builtin_prefetch(slot + 32);
-    if (exit <= 1 && (body & NT_ENTRY_TID_MASK) == cursor->current &&
-        decoder->syscall_named[number]) {
-        nt_decode_syscall(&decoder->batch.events[decoder->batch.count++], cursor, exit, number,
-                          body);
+    struct nt_batch *batch = &decoder->batch;
+    const uint64_t lap = nt_ring_lap(ring, ring->tail);
+    const uint32_t current = cursor->current;
+    const uint16_t cpu = cursor->cpu;
+    const struct nt_slot_pair *first = nt_ring_slot(ring, ring->tail);
+    size_t most = NT_MIN(lane->stop, (ring->tail | ring->slot_mask) + 1) - ring->tail;
+    most = NT_MIN(most, NT_BATCH_EVENTS - batch->count);
+    struct nt_event *events = batch->events + batch->count;
+    uint64_t head = first->head;
+    size_t taken = 0;
+    bool has_next = true;
+    while (true) {
+        uint64_t body = first[taken].body;
+        unsigned exit = nt_entry_kind_of(head) - NT_ENTRY_SYSCALL_ENTER;
+        uint32_t number = nt_entry_small_of(head);
+        if (exit > 1 || (body & NT_ENTRY_TID_MASK) != current || !decoder->syscall_named[number])
+            break;
+        __builtin_prefetch(first + taken + PREFETCH_SLOTS);
+        nt_decode_syscall(&events[taken], time_ns, cpu, exit, number, body);
         cursor->last_syscall = (uint16_t)number;
-        ring->tail++;
-    } else {
+        cursor->time_ns = time_ns;
+        has_next = ++taken < most &&
+                   ((head = __atomic_load_n(&first[taken].head, __ATOMIC_ACQUIRE)) & 1) == lap;
+        if (!has_next || (time_ns = entry_time(head, time_ns)) > bound_ns)
+            break;
+    }
+    ring->tail += taken;
+    batch->count += taken;
+    if (has_next && time_ns > bound_ns)
+        return time_ns;
+    if (has_next) {
+        cursor->time_ns = time_ns;
         nt_decode(decoder, cursor, head);
     }
-    if (NT_LIKELY(ring->tail < lane->stop && read_head(ring, ring->tail, &head)))
-        return entry_time(head, time_ns);
     return next_time(lane);
 }
 
@@ -265,9 +286,11 @@ static bool merge(struct nt_drain *drain, uint64_t *until_ns, bool impatient,
         struct nt_lane *lane = heap->lane;
         const struct nt_ring *ring = lane->cursor.ring;
         uint64_t time_ns;
-        if (NT_LIKELY(ring && ring->tail + NT_RING_SLACK_SLOTS < ring->limit &&
-                      ring->tail < lane->stop)) {
-            time_ns = step_quickly(decoder, lane, heap->time_ns);
+        if (NT_LIKELY(ring && ring->tail < lane->stop)) {
+            uint64_t bound_ns = end_ns - 1;
+            for (size_t child = 1; child <= 2 && child < count; child++)
+                bound_ns = NT_MIN(bound_ns, heap[child].time_ns);
+            time_ns = run_ring(decoder, lane, heap->time_ns, bound_ns);
         } else {
             if (!ring)
                 step_source(drain, lane, heap->time_ns);

@@ -93,6 +93,10 @@ static bool is_wanted(void *context, const struct nt_table_owner *owner)
 static bool answer_profile(struct nt_service *service, struct nt_peer *peer, struct nt_error *error)
 {
     const struct nt_control_request *request = &peer->request;
+    if (!service->tables)
+        return nt_fail(error, NT_ERROR_UNSUPPORTED,
+                       "this recorder keeps no profiles; start it with --profile, --flight or "
+                       "--control, or use `nanotrail report` on its trace");
     bool chosen = request->pid != 0 || *request->text;
     struct asker asker = {service, peer};
     struct nt_tables_query query = {.wanted = is_wanted,

@@ -316,8 +316,9 @@ static bool attach_observers(struct nt_service *service, struct nt_error *error)
                                      .end = on_end};
     struct nt_request_observer observer = {.context = service, .request = on_request};
     struct nt_model *model = service->model;
-    service->tables = nt_tables_new(model, error);
-    if (!service->tables)
+    /* Tables add a third to the recorder's work, which a plain recording is spared. */
+    bool profiles = options->lasting || options->control || options->metrics;
+    if (profiles && !(service->tables = nt_tables_new(model, error)))
         return false;
     if (options->trigger_count != 0 && !(service->watch = nt_watch_new(model, &watch, error)))
         return false;
