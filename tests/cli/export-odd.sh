@@ -35,7 +35,7 @@ expect_match folded.txt '^unknown 5000$'
 
 export_as tau tau
 cat tau/* >tau.txt
-is_text tau.txt '"=a\x22b,c;d\x0ae\x1b[31m\xff =\x3e <f>" 1 1 '
+is_text tau.txt '"=a\x22b,c;d\x0ae\x1b[31m\xff =\x3e <f\x3e" 1 1 '
 is_text tau.txt '<value>=a\x22b,c;d\x0ae\x1b[31m\xff =\x3e \x3cf\x3e</value>'
 is_text tau.txt '<name>Lost Events</name><value>77<'
 export_as tau-trace tau-trace

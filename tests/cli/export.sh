@@ -110,7 +110,8 @@ export_as perfetto trace.pftrace "${filter[@]}"
 expect_equal "$(decode_perfetto trace.pftrace | grep -c ' thread {')" 1
 export_as otf2 otf2 --cpu 1
 otf2-print -G otf2/traces.otf2 >definitions.txt
-expect_no_match definitions.txt 'CPU 0| 100[01]"'
+expect_equal "$(grep '^LOCATION ' definitions.txt | cut -d'"' -f2 | grep -v 'CPU 1' | sort | xargs)" \
+    'client 1002 server 1003' "the threads of CPU 1"
 
 # Nothing that is not an earlier export is touched, and a failure leaves the earlier one.
 mkdir mine && touch mine/notes

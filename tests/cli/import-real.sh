@@ -31,7 +31,7 @@ barrelfish/span15.0.log 8713 3424 1047 1048
 barrelfish/bmp_bench.log 3532 403 0 0
 barrelfish/atrace.trc 350 4 0 0
 ftrace/trace-critical-path 146 28 0 0
-ftrace/ftrace_syscalls.txt 1058 60 0 0
+ftrace/ftrace_syscalls.txt 1052 60 0 0
 ftrace/trace-android-sched-irq-syscall 143 9 0 0
 ctf/bug446190 31556 1052 0 0
 ctf/perf-taskset2 1500 562 0 0

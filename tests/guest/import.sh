@@ -15,7 +15,8 @@ echo 16384 >$tracing/buffer_size_kb
 echo 1 >$tracing/options/record-tgid
 echo "$events" >$tracing/set_event
 nanotrail record -o nanotrail.ntr -- \
-    perf record -q -B -N -a -m 16M -o perf.data -e "${events// /,}" -- "$1" pipe
+    perf record -q -B -N -a -m 16M -o perf.data -e "${events// /,}" -- \
+    bash -c "'$1' pipe | cat"
 echo 0 >$tracing/tracing_on
 cat $tracing/trace >tracefs.txt
 trace-cmd extract -o trace.dat >/dev/null
@@ -29,18 +30,17 @@ for source in tracefs.txt trace.dat perf.data; do
     expect_status 0 nanotrail check "$source.ntr"
 done
 
-tid=$(nanotrail report perf.data.ntr --by thread --comm waits --json | jq '.rows[0].tid')
+nanotrail report nanotrail.ntr --by thread --json >threads.json
+tid=$(jq 'first(.rows[] | select(.comm == "waits")).tid' threads.json)
+culprit=$(jq 'first(.rows[] | select(.comm == "culprit")).tid' threads.json)
 syscalls() {
-    nanotrail dump "$1" --comm waits --comm culprit |
+    nanotrail dump "$1" --tid "$tid,$culprit" |
         awk '$3 == "syscall_enter" { print $4 }' | sort | uniq -c
 }
 syscalls nanotrail.ntr >ours.txt
 expect_match ours.txt name=pipe
 for trace in *.ntr; do
     syscalls "$trace" | diff ours.txt - || fail "the syscall counts of $trace differ"
-    # Until its exec, the thread waits for perf to start.
-    start=$(nanotrail dump "$trace" --tid "$tid" --json |
-        jq '.start_ns as $start | first(.events[] | select(.kind == "exec")).time_ns - $start')
-    expect_status 0 nanotrail why "$trace" --tid "$tid" --time "${start}ns," --json
+    expect_status 0 nanotrail why "$trace" --tid "$tid" --json
     expect_json out '.causes[0] | .comm == "culprit" and .kind == "user"'
 done
