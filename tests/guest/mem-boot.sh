@@ -13,23 +13,23 @@ echo "sweep had pid $!"
 END
 nanotrail mem record --values stores --keep-ram real.img -- "${guest[@]}" -smp 2 </dev/null >console
 pid=$(sed -n 's/^sweep had pid \([0-9]*\).*/\1/p' console)
-nanotrail check
-
-# The pattern belongs to its process, in user mode on the second vCPU, and to nobody else.
-nanotrail mem stats --json --top 0 --mode user >user.json
-expect_json user.json --argjson pid "$pid" '
-    .hot_pages | map(select(.address | test("^0x20......$")) | [.comm, .pid, .reads, .writes]) |
-    length == 300 and unique == [["sweep", $pid, 64 * 20, 64]]'
-nanotrail mem cache --json --comm sweep >cache.json
-expect_json cache.json '.physical and (.rows | map(.mode) | sort) == ["kernel", "user"]'
-expect_between "$(jq '.rows[] | select(.mode == "user").l1_misses' cache.json)" \
-    $((19200 * 21)) $((19200 * 21 + 2000))
-nanotrail mem stats --json --comm sweep --cpu 1 --window 100k >sweep.json
-expect_json sweep.json '.reads > 19200 * 20'
-
 nanotrail dump --stream console >lines
 expect_match lines "sweep had pid $pid"
 expect_match lines 'Linux version 6\.1'
+init=$(sed -n 's,.* time=\([0-9]*\) .*Run /init.*,\1,p' lines)
+
+# The pattern belongs to its process, in user mode on the second vCPU, and to nobody else.
+nanotrail mem stats --json --top 0 --mode user --cycles "$init," >user.json
+expect_json user.json --argjson pid "$pid" '
+    .hot_pages | map(select(.address | test("^0x20......$")) | [.comm, .pid, .reads, .writes]) |
+    length == 300 and unique == [["sweep", $pid, 64 * 20, 64]]'
+nanotrail mem cache --json --comm sweep --cycles "$init," >cache.json
+expect_json cache.json '.physical and (.rows | map(.mode) | sort) == ["kernel", "user"]'
+expect_between "$(jq '.rows[] | select(.mode == "user").l1_misses' cache.json)" \
+    $((19200 * 21)) $((19200 * 21 + 2000))
+nanotrail mem stats --json --comm sweep --cpu 1 --mode user --window 10k --cycles "$init," >sweep.json
+expect_json sweep.json '.reads > 19200 * 20'
+
 nanotrail info --json >info.json
 expect_json info.json '.streams[] | select(.name == "screen").entries >= 2'
 

@@ -207,7 +207,7 @@ static __attribute__((noinline)) void encode_miss(struct encoder *encoder, struc
         put_rule(encoder, site, number, anchor, 0);
     else if (steady)
         put_rule(encoder, site, number, 0, (int16_t)move);
-    else if ((site->anchor && move == 0) ||
+    else if ((site->anchor && move == 0) || (site->stride && misses > 1) ||
              (misses > 2 && nt_zigzag((int64_t)move) < nt_zigzag((int64_t)correction) / 2))
         put_rule(encoder, site, number, 0, 0);
 }
