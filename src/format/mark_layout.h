@@ -69,6 +69,7 @@ struct nt_mark_hello {
     uint32_t ring_count;
     uint32_t pid; /* as the process sees itself */
     uint32_t unused;
+    int64_t clock_offset_ns;       /* of its time namespace */
     uint64_t heads[NT_MARK_RINGS]; /* where this recorder starts; 0 for later rings */
 };
 

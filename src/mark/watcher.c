@@ -94,6 +94,21 @@ static bool create_memory(void)
     return true;
 }
 
+/* The recorder asks the kernel for this too, but by then the process may have gone. */
+static int64_t clock_offset_ns(void)
+{
+    long long seconds = 0;
+    long long ns = 0;
+    char text[128] = "";
+    int fd = open("/proc/self/timens_offsets", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return 0;
+    if (read(fd, text, sizeof text - 1) > 0)
+        sscanf(text, "monotonic %lld %lld", &seconds, &ns);
+    close(fd);
+    return seconds * 1000000000 + ns;
+}
+
 static bool send_hello(int socket)
 {
     const struct nt_mark_control *control = nt_mark_memory.control;
@@ -104,6 +119,7 @@ static bool send_hello(int socket)
         .dropped = __atomic_load_n(&control->dropped, __ATOMIC_RELAXED),
         .ring_count = __atomic_load_n(&control->rings_used, __ATOMIC_RELAXED),
         .pid = (uint32_t)getpid(),
+        .clock_offset_ns = clock_offset_ns(),
     };
     for (uint32_t i = 0; i < hello.ring_count; i++)
         hello.heads[i] = __atomic_load_n(&control->rings[i].head, __ATOMIC_RELAXED);

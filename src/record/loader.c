@@ -334,6 +334,14 @@ bool nt_loader_follow(struct nt_loader *loader, int pidfd, struct nt_error *erro
            nt_fail_errno(error, errno, "cannot follow the command");
 }
 
+uint32_t nt_loader_nested_thread(const struct nt_loader *loader, uint32_t pid, uint32_t inner_tid)
+{
+    uint64_t key = (uint64_t)pid << 32 | inner_tid;
+    uint32_t tid = 0;
+    bpf_map_lookup_elem(bpf_map__fd(loader->skeleton->maps.nt_nested_ids), &key, &tid);
+    return tid;
+}
+
 void nt_loader_forget_threads(struct nt_loader *loader)
 {
     memset(loader->skeleton->bss->signatures, 0, sizeof loader->skeleton->bss->signatures);

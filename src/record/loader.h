@@ -46,6 +46,9 @@ int nt_loader_slots_fd(const struct nt_loader *loader);
 /* Has the command lines of this process and its descendants recorded. */
 bool nt_loader_follow(struct nt_loader *loader, int pidfd, struct nt_error *error);
 
+/* As nt_recorder_nested_thread. */
+uint32_t nt_loader_nested_thread(const struct nt_loader *loader, uint32_t pid, uint32_t inner_tid);
+
 /* Makes the probes describe every thread again, when it next switches. */
 void nt_loader_forget_threads(struct nt_loader *loader);
 

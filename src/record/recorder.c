@@ -429,6 +429,12 @@ uint32_t nt_recorder_command_pid(const struct nt_recorder *recorder)
     return (uint32_t)recorder->command.pid;
 }
 
+uint32_t nt_recorder_nested_thread(const struct nt_recorder *recorder, uint32_t pid,
+                                   uint32_t inner_tid)
+{
+    return nt_loader_nested_thread(recorder->loader, pid, inner_tid);
+}
+
 bool nt_recorder_records_cpu(const struct nt_recorder *recorder, unsigned cpu)
 {
     return nt_cpu_set_has(&recorder->cpus, cpu);

@@ -147,6 +147,10 @@ uint32_t nt_recorder_command_pid(const struct nt_recorder *recorder);
 
 bool nt_recorder_records_cpu(const struct nt_recorder *recorder, unsigned cpu);
 
+/* The thread of `pid` that recently began with this id in a nested PID namespace, or 0. */
+uint32_t nt_recorder_nested_thread(const struct nt_recorder *recorder, uint32_t pid,
+                                   uint32_t inner_tid);
+
 /* Totals since the start, as of the last drain. */
 void nt_recorder_stats(const struct nt_recorder *recorder, struct nt_recorder_stats *stats);
 

@@ -27,6 +27,12 @@ check_marked_run
 if unshare --pid --time --monotonic 5000 --fork true; then
     nanotrail record -- unshare --pid --time --monotonic 5000 --fork ./marked 20
     check_marked_run
+    # With the recorder stopped, the process has gone before any of it is read.
+    # shellcheck disable=SC2016 # for the inner shell
+    nanotrail record -- sh -c 'kill -STOP $PPID; "$@"; kill -CONT $PPID' - \
+        unshare --pid --time --monotonic 5000 --fork ./marked 1
+    nanotrail requests --region put --json >requests.json
+    expect_json requests.json '.count == 1'
 else
     echo "SKIP in part: this machine has no PID or time namespaces"
 fi

@@ -22,6 +22,15 @@ struct {
     __type(value, __u32);
 } nt_launched SEC(".maps");
 
+/* For markers, which may be read after their thread has gone: its process:32 and the id that it has
+ * in a nested PID namespace:32 -> its id. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 8192);
+    __type(key, __u64);
+    __type(value, __u32);
+} nt_nested_ids SEC(".maps");
+
 static __noinline __u32 visible_id(const struct task_struct *task)
 {
     if (!settings.pid_namespace || !task->pid)
@@ -141,6 +150,19 @@ int nt_sched_waking(__u64 *arguments)
     return emit(NT_ENTRY_WAKEUP, is_throttled(task), task->pid);
 }
 
+static __always_inline void remember_nested_id(const struct task_struct *task)
+{
+    const struct pid *pid = task->thread_pid;
+    __u32 level = pid->level;
+    if (!level || task->pid == task->tgid)
+        return;
+    const char *numbers = (const char *)pid + bpf_core_field_offset(struct pid, numbers);
+    const struct upid *innermost = (const void *)(numbers + level * sizeof(struct upid));
+    __u64 key = (__u64)visible_id(task->group_leader) << 32 | (__u32)BPF_CORE_READ(innermost, nr);
+    __u32 id = visible_id(task);
+    bpf_map_update_elem(&nt_nested_ids, &key, &id, BPF_ANY);
+}
+
 SEC("tp_btf/sched_process_fork")
 int nt_sched_fork(__u64 *arguments)
 {
@@ -149,6 +171,7 @@ int nt_sched_fork(__u64 *arguments)
     if (bpf_task_storage_get(&nt_launched, parent, 0, 0))
         bpf_task_storage_get(&nt_launched, child, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
     emit_identity(NT_ENTRY_FORK, child, 0);
+    remember_nested_id(child);
     return 0;
 }
 

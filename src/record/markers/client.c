@@ -100,8 +100,18 @@ enum nt_mark_greeting nt_mark_client_greet(struct nt_mark_client *client)
     client->control = control;
     client->ring_words = hello.ring_words;
     client->dropped = hello.dropped;
-    nt_mark_identity_init(&client->identity, hello.pid);
+    nt_mark_identity_init(&client->identity, &hello);
     return NT_GREETING_DONE;
+}
+
+uint64_t nt_mark_client_unread(const struct nt_mark_client *client)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; client->control && i < client->tails.count; i++) {
+        uint64_t head = __atomic_load_n(&client->control->rings[i].head, __ATOMIC_RELAXED);
+        count += (uint32_t)((head >> 32) - (client->tails.items[i] >> 32));
+    }
+    return count;
 }
 
 void nt_mark_client_free(struct nt_mark_client *client)
@@ -307,7 +317,9 @@ bool nt_mark_client_read(struct nt_mark_client *client, struct nt_mark_batch *ba
     if (used > client->tails.count && !nt_array_resize(&client->tails, used))
         return nt_fail_memory(error);
     client->identity.scanned = false;
-    client->first_ring++;
+    /* Thread ids are reused, so what is known of them is dropped every few seconds. */
+    if (++client->first_ring % 256 == 0)
+        nt_map_clear(&client->identity.threads);
     for (uint32_t i = 0; i < used; i++) {
         if (!read_ring(client, batch, (client->first_ring + i) % used, error))
             return false;

@@ -8,8 +8,11 @@
 #include "format/mark_layout.h"
 #include "format/names.h"
 
+struct nt_recorder;
+
 /* Who a process is, by the kernel's word. */
 struct nt_mark_identity {
+    const struct nt_recorder *recorder; /* knows threads that have exited; may be NULL */
     uint32_t pid;
     uint32_t uid;
     uint32_t own_pid; /* differs from `pid` in a nested PID namespace */
@@ -18,8 +21,8 @@ struct nt_mark_identity {
     bool scanned;          /* in this drain */
 };
 
-/* Reads the time namespace's offset. */
-void nt_mark_identity_init(struct nt_mark_identity *identity, uint32_t own_pid);
+/* The hello's clock offset is believed only if the kernel can no longer tell it. */
+void nt_mark_identity_init(struct nt_mark_identity *identity, const struct nt_mark_hello *hello);
 
 /* 0 if the thread is another process's, or can no longer be translated. */
 uint32_t nt_mark_identity_thread(struct nt_mark_identity *identity, uint32_t claimed);
@@ -58,6 +61,9 @@ enum nt_mark_greeting {
 enum nt_mark_greeting nt_mark_client_greet(struct nt_mark_client *client);
 bool nt_mark_client_read(struct nt_mark_client *client, struct nt_mark_batch *batch,
                          struct nt_error *error);
+
+/* How many markers it has written that have not been read. */
+uint64_t nt_mark_client_unread(const struct nt_mark_client *client);
 void nt_mark_client_free(struct nt_mark_client *client);
 
 bool nt_mark_batch_add_loss(struct nt_mark_batch *batch, uint64_t time_ns, uint32_t tid,

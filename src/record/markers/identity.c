@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "record/recorder.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -38,11 +39,12 @@ static bool has_left_for_children(uint32_t pid)
     return stat(path, &children) == 0 && own.st_ino != children.st_ino;
 }
 
-void nt_mark_identity_init(struct nt_mark_identity *identity, uint32_t own_pid)
+void nt_mark_identity_init(struct nt_mark_identity *identity, const struct nt_mark_hello *hello)
 {
     char path[64];
     struct nt_buffer text = {0};
-    identity->own_pid = own_pid;
+    identity->own_pid = hello->pid;
+    identity->clock_offset_ns = hello->clock_offset_ns;
     snprintf(path, sizeof path, "/proc/%u/timens_offsets", identity->pid);
     const char *offset = find_in_file(path, "monotonic", &text);
     if (offset && !has_left_for_children(identity->pid)) {
@@ -98,6 +100,13 @@ uint32_t nt_mark_identity_thread(struct nt_mark_identity *identity, uint32_t cla
         uint32_t tid = may_be_own_thread(identity->pid, claimed) ? claimed : 0;
         nt_map_put(&identity->threads, claimed, tid);
         return tid;
+    }
+    uint32_t recent = identity->recorder
+                          ? nt_recorder_nested_thread(identity->recorder, identity->pid, claimed)
+                          : 0;
+    if (recent) {
+        nt_map_put(&identity->threads, claimed, recent);
+        return recent;
     }
     if (!identity->scanned)
         scan_threads(identity);

@@ -24,6 +24,7 @@
 #define HELLO_TIMEOUT_NS (5 * NT_SECOND)
 
 struct nt_intake {
+    const struct nt_recorder *recorder;
     int listener;
     int epoll;
     struct sockaddr_un address;
@@ -95,7 +96,8 @@ static bool start_listening(struct nt_intake *intake, struct nt_error *error)
     return false;
 }
 
-struct nt_intake *nt_intake_new(struct nt_names *names, struct nt_error *error)
+struct nt_intake *nt_intake_new(struct nt_names *names, const struct nt_recorder *recorder,
+                                struct nt_error *error)
 {
     struct nt_intake *intake = nt_calloc(1, sizeof *intake);
     if (!intake) {
@@ -108,6 +110,7 @@ struct nt_intake *nt_intake_new(struct nt_names *names, struct nt_error *error)
     intake->max_clients = NT_MIN(descriptors.rlim_cur / 4, MAX_CLIENTS);
     intake->listener = intake->epoll = -1;
     intake->batch.names = names;
+    intake->recorder = recorder;
     if (start_listening(intake, error))
         return intake;
     nt_intake_free(intake);
@@ -201,7 +204,7 @@ static bool add_client(struct nt_intake *intake, int fd, struct nt_error *error)
     *client = (struct nt_mark_client){
         .socket = fd,
         .memory = -1,
-        .identity = {.pid = (uint32_t)peer.pid, .uid = peer.uid},
+        .identity = {.recorder = intake->recorder, .pid = (uint32_t)peer.pid, .uid = peer.uid},
         .quota_words = PROCESS_BURST_WORDS,
         .deadline_ns = intake->batch.until_ns + HELLO_TIMEOUT_NS,
     };
@@ -249,8 +252,12 @@ static bool read_clients(struct nt_intake *intake, uint64_t elapsed_ns, struct n
         if (client->deadline_ns != 0 && client->deadline_ns < intake->batch.until_ns) {
             if (client->socket >= 0)
                 hang_up(intake, client);
+            uint64_t unread = nt_mark_client_unread(client);
             nt_mark_client_free(client);
             intake->clients.items[i] = intake->clients.items[--intake->clients.count];
+            if (!nt_mark_batch_add_loss(&intake->batch, intake->batch.until_ns - 1, 0, unread,
+                                        error))
+                return false;
         }
     }
     return true;

@@ -13,8 +13,9 @@ struct nt_intake;
  */
 bool nt_recorder_add_markers(struct nt_recorder *recorder, struct nt_error *error);
 
-/* Listens in the directory where marked programs look. `names` is borrowed. */
-struct nt_intake *nt_intake_new(struct nt_names *names, struct nt_error *error);
+/* Listens in the directory where marked programs look. `recorder` may be NULL. */
+struct nt_intake *nt_intake_new(struct nt_names *names, const struct nt_recorder *recorder,
+                                struct nt_error *error);
 void nt_intake_free(struct nt_intake *intake);
 
 /* As the `drain` of a struct nt_source. Lost markers come out as NT_EVENT_GAP. */

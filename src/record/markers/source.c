@@ -25,7 +25,8 @@ static bool follow_groups(void *context, struct nt_error *error)
         return true;
     struct nt_error reason;
     struct nt_writer *writer = nt_recorder_writer(markers->recorder);
-    markers->intake = nt_intake_new(nt_recorder_names(markers->recorder), &reason);
+    markers->intake =
+        nt_intake_new(nt_recorder_names(markers->recorder), markers->recorder, &reason);
     return markers->intake || !writer ||
            nt_writer_set_info(writer, NT_INFO_NO_MARKERS, reason.message, error);
 }

@@ -37,7 +37,7 @@ static void listen_for_markers(struct listener *listener)
 {
     *listener = (struct listener){0};
     assert_ok(listener->names = nt_names_new(&error));
-    assert_ok(listener->intake = nt_intake_new(listener->names, &error));
+    assert_ok(listener->intake = nt_intake_new(listener->names, NULL, &error));
 }
 
 static void stop_listening(struct listener *listener)
