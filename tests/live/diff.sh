@@ -14,7 +14,7 @@ for planted in read:read nanosleep:clock_nanosleep tail:lookup; do
     nanotrail record -o after.ntr -- "$chores" "${planted%:*}"
     expect_status 1 nanotrail diff before.ntr after.ntr --json --exit-code
     expect_json out --arg name "${planted#*:}" \
-        '[.rows[] | select(.kind != "runqueue")][0] | .name == $name and .verdict == "slower"'
+        '.rows[0] | .name == $name and .verdict == "slower"'
 done
 
 nanotrail hist after.ntr --operation region:lookup --comm chores --json >hist.json

@@ -12,6 +12,10 @@ if [[ $(stat -f -c %T .) == tmpfs ]]; then
     steps=(1cpu 3cpu 2cpu)
 fi
 
+reaches() {
+    jq -se --argjson time "$1" 'last.wall_start_ns > $time' windows.json >/dev/null 2>&1
+}
+
 # follow TOP-OPTION...: checks the second whole window after each move, at the latest.
 follow() {
     rm -f windows.json
@@ -19,6 +23,7 @@ follow() {
     local top=$!
     wait_until test -s windows.json
     "$NT_BUILD/workloads/stages" $((window_ms * 4)) "${steps[@]}" >steps.txt
+    wait_until reaches "$(tail -n 1 steps.txt | cut -d' ' -f1)"
     kill -INT "$top"
     wait "$top" || fail "top exited with $?: $(<top.log)"
     expect_json windows.json -s 'all(.idle or (([.activity[].cp] | add) - 1 | fabs) < 1e-9)'

@@ -131,6 +131,9 @@ static int compare_rows(const void *left, const void *right)
     static const int groups[] = {0, 0, 1, 1, 2, 3};
     if (groups[a->verdict] != groups[b->verdict])
         return NT_COMPARE(groups[a->verdict], groups[b->verdict]);
+    bool a_ambient = is_ambient(a->after ? a->after : a->before);
+    if (a_ambient != is_ambient(b->after ? b->after : b->before))
+        return a_ambient ? 1 : -1;
     if (a->distance != b->distance)
         return NT_COMPARE(b->distance, a->distance);
     if (a->effect_ns != b->effect_ns)

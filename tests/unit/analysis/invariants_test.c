@@ -1,92 +1,11 @@
 /* The invariants hold on random events, however senseless, and the analyses survive any failure. */
 #include "analysis/report.h"
 #include "analysis/why.h"
-#include "format/info.h"
-#include "format/kinds.h"
-#include "model/journal.h"
 #include "support/faults.h"
+#include "support/random_trace.h"
 #include "support/test.h"
 
 #include <string.h>
-
-#define CPUS 3
-#define THREADS 6
-#define START_NS 1000
-
-static struct nt_event random_event(uint64_t *seed, uint64_t time_ns, uint32_t running[CPUS],
-                                    bool wild)
-{
-    static const struct nt_blob names[] = {{"ann", 3}, {"bob", 3}};
-    static const uint16_t common[] = {
-        NT_EVENT_SWITCH,       NT_EVENT_SWITCH,        NT_EVENT_WAKEUP,      NT_EVENT_SYSCALL_ENTER,
-        NT_EVENT_SYSCALL_EXIT, NT_EVENT_SOCKET_ARRIVE, NT_EVENT_SOCKET_READ, NT_EVENT_SOCKET_WRITE};
-    struct nt_event event = {.time_ns = time_ns,
-                             .kind = common[test_random(seed) % 8],
-                             .cpu = test_random(seed) % CPUS,
-                             .id = test_random(seed) % (THREADS + 1),
-                             .a = test_random(seed) % (THREADS + 1),
-                             .b = test_random(seed) % 7};
-    if (test_random(seed) % 3 == 0)
-        event.kind =
-            1 + test_random(seed) % (wild ? NT_EVENT_KIND_COUNT - 1 : NT_EVENT_MESSAGE_RECEIVE);
-    if (test_random(seed) % 100 == 0)
-        event.kind = NT_EVENT_SOCKET;
-    if (event.kind == NT_EVENT_SOCKET)
-        event.a = event.id | (event.id % 2 ? NT_SOCKET_ACCEPTED : 0);
-    if (event.kind == NT_EVENT_GROUPS)
-        event.a = NT_GROUP_ALL & (test_random(seed) | test_random(seed));
-    if (event.kind == NT_EVENT_SWITCH && test_random(seed) % 20)
-        event.a = running[event.cpu];
-    if (event.kind == NT_EVENT_SWITCH)
-        running[event.cpu] = event.id;
-    if (nt_kinds[event.kind].marker)
-        event.cpu = NT_NO_CPU;
-    if (nt_kinds[event.kind].has_blob)
-        event.blob = &names[event.a % 2];
-    return event;
-}
-
-/* Fields that a kind does not use must be 0. */
-static bool make_valid(struct nt_event *event)
-{
-    for (unsigned cleared = 0; cleared < 8; cleared++) {
-        struct nt_event tried = *event;
-        tried.b = cleared & 1 && !nt_kinds[event->kind].has_blob ? 0 : tried.b;
-        tried.a = cleared & 2 ? 0 : tried.a;
-        tried.id = cleared & 4 ? 0 : tried.id;
-        if (nt_event_is_valid(&tried)) {
-            *event = tried;
-            return true;
-        }
-    }
-    return false;
-}
-
-static struct nt_reader *random_trace(uint64_t seed, size_t count)
-{
-    struct nt_error error;
-    const char *path = test_path("random.ntr");
-    struct nt_writer *writer =
-        nt_writer_create(path, &(struct nt_writer_options){.threads = 1}, &error);
-    assert_ok(writer && nt_writer_set_info(writer, NT_INFO_TICK_NS, "2000", &error));
-    struct nt_journal *journal = nt_journal_new(writer, &error);
-    assert_ok(journal);
-    uint32_t running[CPUS] = {0};
-    uint64_t time_ns = START_NS;
-    bool wild = seed % 2;
-    for (size_t i = 0; i < count; i++) {
-        struct nt_event event = random_event(&seed, time_ns, running, wild);
-        if (make_valid(&event))
-            assert_ok(nt_journal_add(journal, &event, 1, &error));
-        time_ns += test_random(&seed) % 4 ? test_random(&seed) % 1000 : 0;
-    }
-    assert_ok(nt_journal_finish(journal, &error));
-    nt_journal_free(journal);
-    nt_writer_free(writer);
-    struct nt_reader *reader = nt_reader_open(&path, 1, &error);
-    assert_ok(reader);
-    return reader;
-}
 
 static uint64_t self_sum(const struct nt_report *report)
 {
@@ -101,11 +20,11 @@ TEST(self_times_tile_every_cpu_in_any_grouping_and_range)
     struct nt_error error;
     for (uint64_t seed = 0; seed < 40; seed++) {
         struct nt_filter filter = {.from_ns = seed % 3 * 1000, .to_ns = seed % 5 * 90000};
-        struct nt_scan scan = {.reader = random_trace(seed, 3000), .filter = &filter};
+        struct nt_scan scan = {.reader = test_random_trace(seed, 3000), .filter = &filter};
         for (enum nt_grouping grouping = NT_BY_SYSTEM; grouping <= NT_BY_CPU; grouping++) {
             struct nt_report *report = nt_report_run(&scan, grouping, &error);
             assert_ok(report);
-            assert_int_equal(self_sum(report), report->duration_ns * CPUS);
+            assert_int_equal(self_sum(report), report->duration_ns * TEST_RANDOM_CPUS);
             nt_report_free(report);
         }
         nt_reader_close(scan.reader);
@@ -146,7 +65,7 @@ TEST(a_path_tiles_its_interval_in_memory_or_spilled)
     struct nt_error error;
     unsigned answers = 0;
     for (uint64_t seed = 0; seed < 40; seed++) {
-        struct nt_reader *reader = random_trace(seed, 3000);
+        struct nt_reader *reader = test_random_trace(seed, 3000);
         for (uint32_t tid = 1; tid <= 4; tid++) {
             struct nt_filter filter = {
                 .tids = &tid, .tid_count = tid > 2, .from_ns = seed % 3 * 50000};
@@ -193,7 +112,7 @@ static bool run_analyses(void *context, struct nt_error *error)
 
 TEST(each_failed_allocation_or_write_is_an_error)
 {
-    struct nt_scan scan = {.reader = random_trace(2, 500)};
+    struct nt_scan scan = {.reader = test_random_trace(2, 500)};
     assert_true(test_each_fault(NT_FAULT_ALLOCATION, run_analyses, &scan) > 100);
     assert_true(test_each_fault(NT_FAULT_WRITE, run_analyses, &scan) > 0);
     nt_reader_close(scan.reader);
