@@ -238,15 +238,16 @@ static void measure(struct nt_latency_replay *latency, const struct nt_request *
                     const struct moment *start, const double *end_gains)
 {
     const struct nt_replay *replay = latency->replay;
-    if (!start || !end_gains || request->start_ns < replay->origin_ns ||
-        request->end_ns > replay->end_ns || !nt_request_is_chosen(latency->choice, request) ||
+    if (request->start_ns < replay->origin_ns || request->end_ns > replay->end_ns ||
+        !nt_request_is_chosen(latency->choice, request) ||
         !nt_filter_cpu(replay->filter, request->thread->cpu))
         return;
     double ns = (double)(request->end_ns - request->start_ns);
     latency->count++;
     latency->recorded_ns += ns;
     for (size_t i = 0; i < replay->width; i++)
-        latency->predicted_ns[i] += NT_MAX(ns - end_gains[i] + start->gains[i], 0);
+        latency->predicted_ns[i] +=
+            start && end_gains ? NT_MAX(ns - end_gains[i] + start->gains[i], 0) : ns;
 }
 
 static void on_request(void *context, const struct nt_request *request)
@@ -254,8 +255,8 @@ static void on_request(void *context, const struct nt_request *request)
     struct nt_latency_replay *latency = context;
     if (request->origin == NT_REQUEST_SOCKET) {
         const struct socket *socket = pointer(nt_map_get(&latency->sockets, request->number, 0));
-        if (socket && socket->written)
-            measure(latency, request, socket->start, socket->written->gains);
+        measure(latency, request, socket ? socket->start : NULL,
+                socket && socket->written ? socket->written->gains : NULL);
         return;
     }
     const struct nt_runner *runner = nt_runner_of(latency->replay, request->thread);

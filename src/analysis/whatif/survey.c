@@ -33,6 +33,8 @@ struct survey {
     const struct nt_request_choice *choice;
     uint32_t command_pid;
     uint64_t names_version;
+    uint64_t from_ns;
+    uint64_t to_ns;
     uint64_t requests;
     struct nt_interner comms;
     NT_ARRAY(struct seen_thread) threads;
@@ -136,7 +138,9 @@ static void on_rename(void *context, const struct nt_event *event, const struct 
 static void on_request(void *context, const struct nt_request *request)
 {
     struct survey *survey = context;
-    survey->requests += nt_request_is_chosen(survey->choice, request);
+    survey->requests += request->start_ns >= survey->from_ns && request->end_ns <= survey->to_ns &&
+                        nt_request_is_chosen(survey->choice, request) &&
+                        nt_filter_cpu(survey->filter, request->thread->cpu);
 }
 
 static int compare_candidates(const void *left, const void *right)
@@ -208,7 +212,8 @@ bool nt_whatif_survey(const struct nt_scan *scan, const struct nt_request_choice
     struct nt_request_observer requests = {&survey, on_request, choice->region};
     struct nt_request_tracker *tracker =
         survey.model ? nt_request_tracker_new(survey.model, &requests, error) : NULL;
-    bool ok = tracker && nt_model_observe(survey.model, &observer, error) &&
+    bool ok = tracker && nt_scan_range(scan, &survey.from_ns, &survey.to_ns, error) &&
+              nt_model_observe(survey.model, &observer, error) &&
               nt_scan_run(scan, survey.model, error) &&
               (list_candidates(&survey) || nt_fail_memory(error));
     if (ok) {
