@@ -7,6 +7,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #define BAR_COLUMNS 44
 
@@ -65,6 +66,15 @@ void nt_histogram_json(struct nt_json *json, const struct nt_operation *operatio
     for (size_t i = 0; i < operation->peak_count; i++)
         peak_json(json, &operation->peaks[i]);
     nt_json_end_array(json);
+}
+
+void nt_histogram_title(FILE *out, const struct nt_operation *operation)
+{
+    const char *kind = nt_activity_kind_name(operation->kind);
+    fprintf(out, "%s%s", nt_cli_style(out, NT_STYLE_BOLD), kind);
+    if (strcmp(kind, operation->name) != 0)
+        fprintf(out, " %s", nt_printable(operation->name).text);
+    fputs(nt_cli_style(out, NT_STYLE_RESET), out);
 }
 
 static double share_at(const struct nt_operation *operation, unsigned bucket)

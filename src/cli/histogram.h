@@ -8,6 +8,9 @@
 /* Its members but for the kind and name, in an object that the caller has begun. */
 void nt_histogram_json(struct nt_json *json, const struct nt_operation *operation);
 
+/* Its kind and name, in bold, with no newline. */
+void nt_histogram_title(FILE *out, const struct nt_operation *operation);
+
 /* One or two histograms side by side, on one scale of shares. An operation may be NULL. */
 void nt_histogram_draw(FILE *out, const struct nt_operation *const *operations, size_t count);
 

@@ -7,7 +7,6 @@
 #include "cli/cli.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 #define VISIBLE_SHARE 0.0005 /* less would print as 0.0% */
 #define BUSY_SHARE 0.05
@@ -164,7 +163,7 @@ static const struct nt_column columns[NT_CRITICAL_SUMMARY_COUNT][7] = {
     [NT_CRITICAL_COMMUNICATION] = {{"name", "COMMUNICATION", NT_COLUMN_TEXT},
                                    {"cp", "CP", NT_COLUMN_PERCENT},
                                    {NULL, "", NT_COLUMN_BAR},
-                                   {"handoffs", "HAND-OFFS", NT_COLUMN_COUNT}},
+                                   {"handoffs", "HAND-OFFS", NT_COLUMN_TEXT}},
 };
 
 static void add_row(struct nt_table *table, enum nt_critical_summary summary,
@@ -174,7 +173,7 @@ static void add_row(struct nt_table *table, enum nt_critical_summary summary,
     nt_table_double(table, row->cp);
     nt_table_double(table, row->cp);
     if (summary == NT_CRITICAL_COMMUNICATION) {
-        nt_table_u64(table, (uint64_t)llround(row->handoffs));
+        nt_table_printf(table, "%9.1f", row->handoffs);
         return;
     }
     nt_table_double(table, row->cpu_share);

@@ -22,7 +22,7 @@ END
 }
 
 has_lines() {
-    (($(grep -c "$1" windows.txt) == $2))
+    (($(grep -c "$1" windows.txt || true) == $2))
 }
 
 mkfifo dumps

@@ -13,7 +13,7 @@ for source in "$data"/barrelfish/*.{log,trc} "$data"/ftrace/*trace* "$data"/kutr
         expect_match err 'built without'
         continue
     fi
-    duration_ns=$(nanotrail info --json trace.ntr | jq .duration_ns)
+    duration_ns=$(nanotrail info --json trace.ntr 2>err | jq .duration_ns)
     for parts in 1 50; do
         options=(--json --limit 1 --window "$((duration_ns / parts + 1))ns")
         expect_status 0 nanotrail critical trace.ntr "${options[@]}"

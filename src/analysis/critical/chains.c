@@ -116,8 +116,9 @@ bool nt_critical_add_item(struct nt_critical *critical, struct nt_graph *graph,
 static const struct nt_thread *charged_thread(const struct nt_critical *critical,
                                               const struct nt_thread *thread)
 {
-    const struct nt_track *track = &critical->tracks.items[thread->index];
-    if (!track->client_serial ||
+    const struct nt_track *track =
+        thread->index < critical->tracks.count ? &critical->tracks.items[thread->index] : NULL;
+    if (!track || !track->client_serial ||
         critical->tracks.items[track->client].serial != track->client_serial)
         return thread;
     const struct nt_thread *client = nt_model_thread(critical->model, track->client);
@@ -130,17 +131,20 @@ static struct nt_actor *fill(struct nt_critical *critical, struct nt_graph *grap
                              const struct nt_stretch *stretch)
 {
     const struct nt_thread *thread = stretch->thread;
+    const struct nt_thread *charged = thread->kernel ? charged_thread(critical, thread) : thread;
     struct nt_item item = {.ns = end_ns - chain->time_ns,
                            .vertex = chain->vertex,
                            .activity = stretch->activity,
-                           .region = stretch->sender ? NT_NO_ACTIVITY : thread->region,
+                           .region = stretch->sender ? NT_NO_ACTIVITY : charged->region,
                            .device = stretch->device,
                            .actor = nt_actor_find(critical, graph, thread),
+                           .charged_call = charged == thread
+                                               ? NT_NO_ACTIVITY
+                                               : critical->tracks.items[thread->index].client_call,
                            .kind = stretch->kind};
     if (item.actor == NT_GRAPH_NONE)
         return NULL;
-    item.charged = thread->kernel ? nt_actor_find(critical, graph, charged_thread(critical, thread))
-                                  : item.actor;
+    item.charged = charged == thread ? item.actor : nt_actor_find(critical, graph, charged);
     if (item.charged == NT_GRAPH_NONE || (item.ns && !nt_critical_add_item(critical, graph, &item)))
         return NULL;
     chain->time_ns = end_ns;

@@ -67,6 +67,7 @@ bool nt_graph_settle_ends(struct nt_graph *graph)
                            .device = NT_NO_ACTIVITY,
                            .actor = actor,
                            .charged = actor,
+                           .charged_call = NT_NO_ACTIVITY,
                            .kind = best->afterwards};
     return nt_array_push(&graph->items, rest);
 }

@@ -53,7 +53,8 @@ struct nt_item {
     uint32_t region;
     uint32_t device;
     uint32_t actor;
-    uint32_t charged; /* the actor, or the thread that a kernel thread works for */
+    uint32_t charged;      /* the actor, or the thread that a kernel thread works for */
+    uint32_t charged_call; /* the call that the latter waits in, or none */
     enum nt_item_kind kind;
 };
 

@@ -48,7 +48,8 @@ static bool count_interrupt(struct nt_critical *critical, const struct nt_span *
                                .region = NT_NO_ACTIVITY,
                                .device = NT_NO_ACTIVITY,
                                .actor = NT_GRAPH_NONE,
-                               .charged = NT_GRAPH_NONE};
+                               .charged = NT_GRAPH_NONE,
+                               .charged_call = NT_NO_ACTIVITY};
         if (!nt_critical_add_item(critical, graph, &item))
             return false;
         time_ns += item.ns;
@@ -62,6 +63,7 @@ static inline bool repeats_item(struct nt_critical *critical, const struct nt_sp
     const struct nt_thread *thread = span->thread;
     if (thread->index >= critical->tracks.count || thread->kernel)
         return false;
+    critical->tracks.items[thread->index].activity = span->activity;
     struct nt_chain *chain = &critical->tracks.items[thread->index].chain;
     struct nt_graph *graph = nt_critical_held(critical, chain->window);
     uint32_t guess = *nt_item_guess(critical, chain->vertex, span->activity);
@@ -156,6 +158,10 @@ static void take_client(struct nt_critical *critical, const struct nt_thread *th
     const struct nt_track *from = &critical->tracks.items[source->index];
     track->client = source->kernel ? from->client : source->index;
     track->client_serial = source->kernel ? from->client_serial : from->serial;
+    bool in_call = nt_model_activity(critical->model, from->activity)->mode == NT_MODE_KERNEL;
+    track->client_call = source->kernel ? from->client_call
+                         : in_call      ? from->activity
+                                        : NT_NO_ACTIVITY;
 }
 
 static bool wake(struct nt_critical *critical, const struct nt_thread *waker,

@@ -24,6 +24,8 @@ struct nt_track {
     uint32_t actor;
     uint32_t client; /* for a kernel thread, the index of the thread that woke it */
     uint64_t client_serial;
+    uint32_t client_call;
+    uint32_t activity; /* of its last span */
     bool just_woken;
 };
 

@@ -31,7 +31,8 @@ bool nt_critical_stream_feed(struct nt_critical_stream *stream, const struct nt_
         start_window(stream, events[0].time_ns);
     }
     for (size_t taken = 0; count; events += taken, count -= taken) {
-        if (stream->flushed_ns && events[0].time_ns > stream->flushed_ns) {
+        if (stream->flushed_ns && events[0].time_ns > stream->flushed_ns &&
+            events[0].kind != NT_EVENT_GAP) {
             nt_critical_skip_to(stream->critical, events[0].time_ns);
             start_window(stream, events[0].time_ns);
         }

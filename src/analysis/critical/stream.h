@@ -22,7 +22,7 @@ bool nt_critical_stream_feed(struct nt_critical_stream *stream, const struct nt_
 bool nt_critical_stream_advance(struct nt_critical_stream *stream, uint64_t time_ns,
                                 uint64_t lag_ns, struct nt_error *error);
 
-/* Delivers everything up to the last event. The next window starts with the next later event. */
+/* Delivers everything up to the last event. The next window starts when events resume. */
 bool nt_critical_stream_flush(struct nt_critical_stream *stream, struct nt_error *error);
 
 /* Free the model first, or at least feed it no more. */

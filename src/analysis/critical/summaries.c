@@ -139,7 +139,10 @@ static bool add_participation(struct nt_summarizer *summarizer, const struct nt_
     return add_to_straggler(summarizer, item->charged,
                             kind == NT_ITEM_ON_CPU ? item->activity : OFF_CPU | kind, cp) &&
            add_to_operator(summarizer, call, item->actor, cp) &&
-           add_to_operator(summarizer, item->region, item->actor, cp) &&
+           add_to_operator(summarizer,
+                           item->charged_call == call ? NT_NO_ACTIVITY : item->charged_call,
+                           item->charged, cp) &&
+           add_to_operator(summarizer, item->region, item->charged, cp) &&
            add_to_operator(summarizer, item->device, 0, cp);
 }
 
@@ -151,7 +154,7 @@ static void add_cpu_time(struct nt_summarizer *summarizer, const struct nt_item 
     summarizer->busy_ns += item->ns;
     summarizer->on_cpu[activity->kind].cpu_ns += item->ns;
     summarizer->operators.items[item->activity].cpu_ns += item->ns;
-    if (item->region != NT_NO_ACTIVITY)
+    if (item->region != NT_NO_ACTIVITY && item->charged == item->actor)
         summarizer->operators.items[item->region].cpu_ns += item->ns;
     if (item->actor != NT_GRAPH_NONE)
         summarizer->actors.items[item->actor].cpu_ns += item->ns;

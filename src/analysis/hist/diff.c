@@ -65,15 +65,18 @@ static bool has_moved(const struct nt_operation *a, const struct nt_operation *b
 }
 
 /* A few very slow calls hardly move the distance, yet can take most of the time. */
-static bool has_new_tail(const struct nt_operation *old, const struct nt_operation *new)
+static bool has_new_tail(const struct nt_operation *old, const struct nt_operation *new,
+                         double threshold)
 {
+    unsigned beyond =
+        (unsigned)NT_MIN(NT_MAX(threshold, 1) * TAIL_BUCKETS * NT_HIST_FINE_STEPS, FINE_COUNT);
     uint64_t old_above = 0;
     uint64_t new_above = 0;
     double scale = (double)new->sum.count / (double)old->sum.count;
     for (unsigned i = FINE_COUNT; i-- > 0;) {
         old_above += old->fine[i];
-        if (i + TAIL_BUCKETS * NT_HIST_FINE_STEPS < FINE_COUNT)
-            new_above += new->fine[i + TAIL_BUCKETS * NT_HIST_FINE_STEPS];
+        if (i + beyond < FINE_COUNT)
+            new_above += new->fine[i + beyond];
         if ((double)new_above >= TAIL_CALLS * (1 + (double)old_above) * NT_MAX(scale, 1))
             return true;
     }
@@ -120,7 +123,8 @@ static void judge(struct nt_diff_row *row, double length_ns, double threshold)
         row->verdict = NT_VERDICT_TOO_FEW;
     else if (fabs(change_ns) * (slower ? count_after : count_before) >= least_ns &&
              (has_moved(before, after, threshold) ||
-              (slower ? has_new_tail(before, after) : has_new_tail(after, before))))
+              (slower ? has_new_tail(before, after, threshold)
+                      : has_new_tail(after, before, threshold))))
         row->verdict = slower ? NT_VERDICT_SLOWER : NT_VERDICT_FASTER;
 }
 

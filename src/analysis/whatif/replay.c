@@ -351,10 +351,14 @@ static void on_link(void *context, const struct nt_link *link)
     struct nt_replay *replay = context;
     if (link->kind != NT_LINK_FORK)
         return;
-    const struct nt_runner *parent = nt_runner_of(replay, link->from);
+    struct nt_runner *parent = nt_runner_of(replay, link->from);
     struct nt_runner *child = nt_runner_of(replay, link->to);
-    if (parent && child)
-        memcpy(child->gains, parent->gains, replay->width * sizeof(double));
+    if (!parent || !child)
+        return;
+    memcpy(child->gains, parent->gains, replay->width * sizeof(double));
+    identify(replay, parent, link->from);
+    if (parent->subject && link->from_ns >= replay->origin_ns)
+        replay->first_ns = NT_MIN(replay->first_ns, link->from_ns);
 }
 
 static void begin_region(struct nt_replay *replay, const struct nt_thread *thread, uint32_t key)

@@ -1,6 +1,5 @@
 /* nanotrail diff: the operations whose latency moved between two traces, or two ranges. */
 #include "analysis/hist/diff.h"
-#include "base/escape.h"
 #include "base/units.h"
 #include "cli/histogram.h"
 #include "cli/reader.h"
@@ -146,10 +145,9 @@ static bool print_text(const struct nt_diff *diff, size_t count, bool of_command
         return false;
     for (size_t i = 0; i < NT_MIN(diff->changed, DRAWN_OPERATIONS); i++) {
         const struct nt_diff_row *row = &diff->rows.items[i];
-        const struct nt_operation *operation = operation_of(row);
-        printf("\n%s%s %s%s, before and after\n", nt_cli_style(stdout, NT_STYLE_BOLD),
-               nt_activity_kind_name(operation->kind), nt_printable(operation->name).text,
-               nt_cli_style(stdout, NT_STYLE_RESET));
+        putchar('\n');
+        nt_histogram_title(stdout, operation_of(row));
+        puts(", before and after");
         nt_histogram_draw(stdout, (const struct nt_operation *[]){row->before, row->after}, 2);
         if (row->after)
             nt_histogram_explain(stdout, row->after);

@@ -1,5 +1,4 @@
 /* nanotrail hist: a latency histogram for each operation, with its peaks explained. */
-#include "base/escape.h"
 #include "base/units.h"
 #include "cli/histogram.h"
 #include "cli/reader.h"
@@ -101,10 +100,10 @@ static void print_text(const struct nt_hist *hist, size_t count, size_t wanted)
 {
     for (size_t i = 0; i < count; i++) {
         const struct nt_operation *operation = hist->operations.items[i];
-        printf("%s%s%s %s%s: %s in %s, the longest %s\n", i ? "\n" : "",
-               nt_cli_style(stdout, NT_STYLE_BOLD), nt_activity_kind_name(operation->kind),
-               nt_printable(operation->name).text, nt_cli_style(stdout, NT_STYLE_RESET),
-               nt_format_count(operation->sum.count).text,
+        if (i)
+            putchar('\n');
+        nt_histogram_title(stdout, operation);
+        printf(": %s in %s, the longest %s\n", nt_format_count(operation->sum.count).text,
                nt_format_duration(operation->sum.total_ns).text,
                nt_format_duration(operation->sum.example_ns).text);
         nt_histogram_draw(stdout, &operation, 1);
