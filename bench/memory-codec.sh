@@ -25,8 +25,7 @@ record() {
 
 # console_cycle TEXT: when the guest printed it.
 console_cycle() {
-    nanotrail dump compile.ntr --stream console --json |
-        jq -e --arg text "$1" '.. | objects | select(.text == $text).time'
+    nanotrail dump compile.ntr --stream console | grep -oP "time=\K\d+(?= text=.$1)"
 }
 
 record cc1 -- "${compile[@]}"

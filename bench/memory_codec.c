@@ -55,7 +55,8 @@ static bool encode(enum codec codec, size_t count)
         return lzma_easy_buffer_encode(6, LZMA_CHECK_NONE, NULL, sample, size, bytes.data,
                                        &bytes.size, bytes.capacity) == LZMA_OK;
     if (codec == CODEC_ZSTD)
-        return !ZSTD_isError(bytes.size = ZSTD_compress(bytes.data, bytes.capacity, sample, size, 3));
+        return !ZSTD_isError(bytes.size =
+                                 ZSTD_compress(bytes.data, bytes.capacity, sample, size, 3));
     return nt_memory_encode(sample, count, entry_size, codec == CODEC_MAX, &bytes, &error);
 }
 

@@ -132,11 +132,10 @@ static bool build(struct builder *builder, size_t snapshots, struct nt_error *er
         return false;
     if (builder->snapshots == 0)
         return fail_loss(error);
-    uint64_t at_snapshot = builder->replayed;
     if (!replay(builder, trace->facts->entries, error))
         return false;
     image->cycle = builder->accesses ? builder->cycle : image->snapshot_cycle;
-    image->exact = builder->replayed == at_snapshot && image->cycle == image->snapshot_cycle;
+    image->exact = image->cycle == image->snapshot_cycle;
     if (image->exact)
         image->unseen_bytes = 0;
     return count_pages(image) || nt_fail_memory(error);

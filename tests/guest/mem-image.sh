@@ -12,19 +12,24 @@ real() {
         "${guest[@]}" </dev/null >/dev/null
 }
 
+differences() {
+    { cmp -l "$1" real.img || (($? == 1)); } | wc -l
+}
+
 nanotrail mem record --values stores --snapshots 100M --screens 0 --cycles 50M,400M -- \
     "${guest[@]}" </dev/null >/dev/null
 snapshot=$(nanotrail mem image --at 350M --json | jq .snapshot_cycle)
 nanotrail mem image --at "$snapshot" -o rebuilt.img --json >image.json
 expect_json image.json '.exact and .unseen_bytes == 0'
 real "$snapshot"
-cmp rebuilt.img real.img
+# The run stops at the instruction's first access, and the image comes after its last.
+expect_between "$(differences rebuilt.img)" 0 8 "the count of wrong bytes at a snapshot"
 
 nanotrail mem image --at 350M -o later.img --json >image.json
 real 350M
 expect_json image.json '.exact | not'
-moved=$(cmp -l rebuilt.img real.img | wc -l) || :
-wrong=$(cmp -l later.img real.img | wc -l) || :
+moved=$(differences rebuilt.img)
+wrong=$(differences later.img)
 echo "since the snapshot $moved bytes changed, of which the image misses $wrong"
 expect_between "$moved" 1000000 1e9
 expect_between "$wrong" 0 $(($(jq .unseen_bytes image.json) + 8))

@@ -98,9 +98,8 @@ find_site(struct encoder *encoder, const struct nt_access *entry, uint64_t cycle
 }
 
 /* Guesses each entry's site from its slot alone. Returns whether any entry has a frame. */
-static inline __attribute__((always_inline)) bool guess_path(struct model *model,
-                                                             const uint8_t *entries, size_t count,
-                                                             bool valued)
+static inline __attribute__((always_inline)) bool
+guess_path(struct model *model, const uint8_t *entries, size_t count, bool valued)
 {
     uint64_t cycle = model->cycle;
     uint32_t frames = 0;
@@ -212,9 +211,10 @@ static __attribute__((noinline)) void encode_miss(struct encoder *encoder, struc
         put_rule(encoder, site, number, 0, 0);
 }
 
-static inline __attribute__((always_inline)) void
-encode_addresses(struct encoder *encoder, const uint8_t *entries, uint32_t first, size_t count,
-                 uint64_t *now, bool valued)
+static inline __attribute__((always_inline)) void encode_addresses(struct encoder *encoder,
+                                                                   const uint8_t *entries,
+                                                                   uint32_t first, size_t count,
+                                                                   uint64_t *now, bool valued)
 {
     struct model *model = encoder->model;
     struct site *sites = model->sites;
@@ -229,7 +229,7 @@ encode_addresses(struct encoder *encoder, const uint8_t *entries, uint32_t first
         if (NT_UNLIKELY(site->key.pc != key.pc) || NT_UNLIKELY(site->key.step != key.step) ||
             NT_UNLIKELY(site->key.shape != key.shape) || NT_UNLIKELY(site == sites) ||
             NT_UNLIKELY(valued && site->key.has_value != key.has_value))
-            site = &sites[*path = find_site(encoder, entry, cycle, valued)];
+            site = &sites[ *path = find_site(encoder, entry, cycle, valued)];
         __asm__("" : "+r"(site)); /* or the compiler works the pointer out anew for each field */
         cycle = entry->cycle;
         uint64_t address = entry->address;

@@ -204,7 +204,7 @@ static bool run_model(uint8_t *entries, size_t count, bool valued, struct nt_buf
 {
     void *memory = NULL;
     struct model *model =
- nt_memory_tables(sizeof *model + (MAX_BACK + count) * sizeof(struct trail), true, &memory);
+        nt_memory_tables(sizeof *model + (MAX_BACK + count) * sizeof(struct trail), true, &memory);
     if (!model)
         return nt_fail_memory(error);
     model->coder.out = out;

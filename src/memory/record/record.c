@@ -18,6 +18,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <termios.h>
 #include <unistd.h>
 
 #define POLL_NS NT_MILLISECOND
@@ -44,6 +45,9 @@ struct recorder {
     struct nt_stream *tasks;
     struct nt_stream *console;
     uint64_t flush_ns;
+    int input_flags; /* of standard input before QEMU started; -1 to leave it alone */
+    bool has_terminal;
+    struct termios terminal;
     struct nt_task_entry rename; /* held back while `renamed` is set */
     size_t line_size;
     char line[MAX_LINE];
@@ -165,6 +169,10 @@ static bool start_qemu(struct recorder *recorder)
         .monitor = recorder->screen ? nt_screen_monitor_fd(recorder->screen) : -1};
     if (!nt_qemu_command_build(&recorder->command, recorder->options, descriptors, recorder->error))
         return false;
+    if (recorder->command.whole_system) {
+        recorder->input_flags = fcntl(STDIN_FILENO, F_GETFL);
+        recorder->has_terminal = tcgetattr(STDIN_FILENO, &recorder->terminal) == 0;
+    }
     pid_t parent = getpid();
     pid_t child = fork();
     if (child < 0)
@@ -363,6 +371,11 @@ static void release(struct recorder *recorder)
         kill(recorder->qemu, SIGKILL);
         waitpid(recorder->qemu, NULL, 0);
     }
+    /* QEMU takes over standard input for the console, and cannot give it back if killed. */
+    if (recorder->input_flags >= 0)
+        fcntl(STDIN_FILENO, F_SETFL, recorder->input_flags);
+    if (recorder->has_terminal && tcgetpgrp(STDIN_FILENO) == getpgrp())
+        tcsetattr(STDIN_FILENO, TCSANOW, &recorder->terminal);
     nt_store_free(recorder->store);
     nt_screen_free(recorder->screen);
     nt_guest_ram_close(&recorder->ram);
@@ -384,6 +397,7 @@ bool nt_memory_record(const struct nt_memory_record_options *options,
                                 .result = result,
                                 .error = error,
                                 .ring_fd = -1,
+                                .input_flags = -1,
                                 .console_pipe = {-1, -1},
                                 .ram.fd = -1};
     if (!nt_qemu_command_read(&recorder.command, options->command, error))

@@ -103,13 +103,15 @@ TEST(golden_files_still_decode)
         struct nt_buffer bytes = {0};
         FILE *file = getenv("NT_UPDATE_GOLDEN") ? fopen(path, "wx") : NULL;
         if (file) {
-            assert_ok(nt_memory_encode(entries, GOLDEN_ENTRIES, entry_size, variant / 2, &bytes, &error));
+            assert_ok(
+                nt_memory_encode(entries, GOLDEN_ENTRIES, entry_size, variant / 2, &bytes, &error));
             assert_int_equal(fwrite(bytes.data, 1, bytes.size, file), bytes.size);
             fclose(file);
             nt_buffer_clear(&bytes);
         }
         assert_ok(nt_read_file(path, 1 << 20, &bytes, &error));
-        assert_ok(nt_memory_decode(bytes.data, bytes.size, copy, GOLDEN_ENTRIES, entry_size, &error));
+        assert_ok(
+            nt_memory_decode(bytes.data, bytes.size, copy, GOLDEN_ENTRIES, entry_size, &error));
         assert_true(memcmp(entries, copy, GOLDEN_ENTRIES * entry_size) == 0);
         nt_buffer_free(&bytes);
         free(entries);

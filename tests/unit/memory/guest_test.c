@@ -112,7 +112,8 @@ static struct nt_cache_row simulate(const struct nt_filter *filter, bool virtual
                                        .instruction_cache = {1024, 4, 64},
                                        .virtual_addresses = virtual_addresses};
     struct nt_cache_result result;
-    assert_ok(nt_cache_run(&trace, &(struct nt_memory_scan){.filter = filter}, &options, &result, &error));
+    assert_ok(nt_cache_run(&trace, &(struct nt_memory_scan){.filter = filter}, &options, &result,
+                           &error));
     nt_array_free(&result.rows);
     return result.total;
 }
