@@ -13,9 +13,10 @@
 
 static const char *const kernel[] = {KERNEL, "#f5c35a", "#e8923a", "#f7d488", "#dcae4f", "#f4ae6b"};
 static const char *const interrupt[] = {INTERRUPT, "#e5a3c9", "#c88bc9", "#e08fae"};
-static const char *const distinct[] = {"#aec3f0", "#f6bca6", "#e4dd94", "#f9c6d6",
-                                       "#a9e0f0", "#c2e09c", "#cfbbee", "#d9c1a0",
-                                       "#a9d8c9", "#c3c8e0", "#f3d0a0"};
+static const char *const distinct[] = {"#aec3f0", "#f6bca6", "#e4dd94", "#f9c6d6", "#a9e0f0",
+                                       "#c2e09c", "#cfbbee", "#d9c1a0", "#a9d8c9", "#c3c8e0",
+                                       "#f3d0a0", "#8fcbd6", "#e2aed8", "#cfd68a"};
+static const char *const user[] = {USER, "#7cc5ef", "#9fd4f3", "#6cb0e4", "#8bbfe6"};
 
 static const struct {
     const char *kind;
@@ -45,6 +46,8 @@ const char *nt_colour(const char *kind, const char *name)
     uint32_t hash = XXH32(name, strlen(name), 0);
     if (strcmp(kind, "syscall") == 0 || strcmp(kind, "kernel") == 0)
         return kernel[hash % NT_COUNT(kernel)];
+    if (strcmp(kind, "function") == 0)
+        return user[hash % NT_COUNT(user)];
     if (strcmp(kind, "irq") == 0 || strcmp(kind, "softirq") == 0)
         return interrupt[hash % NT_COUNT(interrupt)];
     return distinct[hash % NT_COUNT(distinct)];

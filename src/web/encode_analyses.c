@@ -149,7 +149,7 @@ static void encode_flame(struct nt_json *json, const struct nt_flame *flame)
         nt_json_begin_object(json, NULL);
         nt_json_u64(json, "id", i);
         nt_json_u64(json, "parent", frame->parent);
-        encode_kind(json, frame->kernel ? "kernel" : "user", frame->name);
+        encode_kind(json, frame->kernel ? "kernel" : "function", frame->name);
         nt_json_u64(json, "count", frame->count);
         nt_json_u64(json, "ns", frame->ns);
         nt_json_end_object(json);

@@ -15,6 +15,7 @@
 #define TOP 52
 #define LINE 18
 #define ROW_GAP 5
+#define CALL_BAR 2
 #define MAX_THREADS 16
 #define MAX_CAUSES 6
 #define TRACK_ITEMS 2000
@@ -91,6 +92,14 @@ static void draw_span(struct figure *figure, struct nt_box box, const char *fill
                 fill ? NT_TEXT_PLAIN : NT_TEXT_FAINT, text);
 }
 
+/* A call goes on while its thread sleeps, so it must not look like time on a CPU. */
+static void draw_call(struct figure *figure, struct nt_box box, const struct nt_label *label)
+{
+    draw_span(figure, box, NULL, label->name);
+    box.height = CALL_BAR;
+    draw_span(figure, box, nt_colour(label->kind, label->name), "");
+}
+
 static struct nt_box bin_box(const struct figure *figure, const struct nt_track *track,
                              const struct nt_bin *bin, double height)
 {
@@ -115,6 +124,8 @@ static void draw_spans(struct figure *figure, const struct nt_row *row,
             continue;
         if (box.width < NARROWEST_ITEM)
             add_to_mix(figure, box, item->share, (double)(item->end_ns - item->start_ns));
+        else if (kind == NT_TRACK_CALL)
+            draw_call(figure, box, label);
         else if (item->share != NT_MODE_IDLE)
             draw_span(figure, box, fill_of(item->share, nt_colour(label->kind, label->name)),
                       label->name);
@@ -122,7 +133,8 @@ static void draw_spans(struct figure *figure, const struct nt_row *row,
             draw_span(figure, box, "#eef0f3", label->name);
     }
     bool named = kind == NT_TRACK_OWNER || kind == NT_TRACK_REGION;
-    draw_mix(figure, height, named ? nt_share_colour(NT_MODE_IDLE) : NULL);
+    draw_mix(figure, kind == NT_TRACK_CALL ? CALL_BAR : height,
+             named ? nt_share_colour(NT_MODE_IDLE) : NULL);
 }
 
 static void find_extremes(const struct nt_track *track, double *least, double *greatest)
@@ -234,6 +246,13 @@ static void draw_row(struct figure *figure, const struct nt_row *row)
     figure->y += ROW_GAP / 2.0;
 }
 
+static const char *cause_fill(enum nt_cause_kind kind, const char *name)
+{
+    if (kind == NT_CAUSE_STALL || kind == NT_CAUSE_UNKNOWN)
+        return NT_SVG_HATCH;
+    return nt_colour(nt_cause_kind_name(kind), name ? name : "");
+}
+
 static void draw_path(struct figure *figure)
 {
     begin_row(figure, "critical path");
@@ -241,11 +260,13 @@ static void draw_path(struct figure *figure)
         const struct nt_step *step = &figure->why->path[i];
         const char *kind = nt_cause_kind_name(step->kind);
         const char *name = step->name && step->name[0] ? step->name : kind;
-        bool blind = step->kind == NT_CAUSE_STALL || step->kind == NT_CAUSE_UNKNOWN;
         char text[160];
-        snprintf(text, sizeof text, "%s: %s", step->comm ? step->comm : kind, name);
+        if (step->kind == NT_CAUSE_RUNQUEUE && step->comm)
+            snprintf(text, sizeof text, "runqueue behind %s", step->comm);
+        else
+            snprintf(text, sizeof text, "%s: %s", step->comm ? step->comm : kind, name);
         draw_span(figure, box_of(figure, step->start_ns, step->start_ns + step->ns, LINE),
-                  blind ? NT_SVG_HATCH : nt_colour(kind, name), text);
+                  cause_fill(step->kind, step->name), text);
     }
     figure->y += LINE + ROW_GAP / 2.0;
 }
@@ -292,8 +313,7 @@ static void draw_footer(struct figure *figure, size_t left_out)
         const struct nt_cause *cause = &figure->why->causes[i];
         figure->y += LINE;
         snprintf(text, sizeof text, "%s: %s", nt_format_duration(cause->ns).text, cause->sentence);
-        draw_key(figure, LEFT,
-                 nt_colour(nt_cause_kind_name(cause->kind), cause->name ? cause->name : ""), text);
+        draw_key(figure, LEFT, cause_fill(cause->kind, cause->name), text);
     }
 }
 

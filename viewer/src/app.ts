@@ -21,6 +21,7 @@ const KEYS: [string, string][] = [
   ["M", "mark the selection; with Shift, keep the other marks"],
   [", .", "previous, next span in the row"],
   ["[ ]", "to the thread that woke it, that it woke"],
+  ["H", "hide the threads that do not exist in the view"],
   ["/", "search; Enter steps through the matches"],
   ["Esc", "clear the selection, then the path"],
 ];
@@ -44,6 +45,11 @@ function bindKeys(session: Session, search: HTMLInputElement): void {
     0: () => session.show(session.bounds),
     c: () => session.explain(),
     b: () => cycleBand(session),
+    h: () => {
+      const { living, selection } = session.state;
+      session.update({ living: !living });
+      session.revealing = selection?.track;
+    },
     m: (event) => mark(session, event.shiftKey),
     ",": () => session.attempt(session.step(-1)),
     ".": () => session.attempt(session.step(1)),
@@ -164,7 +170,7 @@ export function startTimeline(session: Session): void {
       notice ||
       (surveying === undefined ? "" : `Finding threads and requests: ${percent(surveying)}`);
     status.classList.toggle("notice", notice !== "");
-    shown.textContent = `${duration(state.view.to - state.view.from)} shown`;
+    shown.textContent = `${duration(state.view.to - state.view.from)} shown${state.living ? ", with only the threads that exist then" : ""}`;
   };
   session.changed();
 }

@@ -1,7 +1,7 @@
 // Which rows are shown, in what order, and where.
 import { bisect, ownerOf } from "./data/track";
 import type { State } from "./state";
-import type { Row, Why } from "./types";
+import type { Range, Row, Why } from "./types";
 
 export const PATH_TRACK = "w0";
 export const BAND_TRACK = "b0";
@@ -59,6 +59,10 @@ export function titleOf(row: Row): string {
   return row.title ?? `CPU ${ownerOf(row.name)}`;
 }
 
+export function livesIn({ born = 0, died = Infinity }: Row, { from, to }: Range): boolean {
+  return born <= to && died >= from;
+}
+
 function matches(row: Row, filter: string): boolean {
   const ids = /^[tp]/.test(row.name) ? [String(ownerOf(row.name)), String(row.pid)] : [];
   const text = `${titleOf(row)}\n${row.command ?? ""}`.toLowerCase();
@@ -71,13 +75,17 @@ function matches(row: Row, filter: string): boolean {
 function listRows(rows: Row[], state: State, skipped: Set<string>): Entry[] {
   const filter = state.filter.trim();
   const entries: Entry[] = [];
+  const shown = (row: Row): boolean => !state.living || livesIn(row, state.view);
   const busiest = rows.find(({ busy }) => busy > 0)?.busy ?? 0;
   for (let i = 0, row = rows[0]; row; row = rows[i]) {
     const first = ++i;
     while (rows[i]?.nested) i++;
     const members = i - first;
+    if (!shown(row)) continue;
     const whole = filter === "" || matches(row, filter);
-    const inside = rows.slice(first, i).filter((member) => whole || matches(member, filter));
+    const inside = rows
+      .slice(first, i)
+      .filter((member) => shown(member) && (whole || matches(member, filter)));
     if (!whole && inside.length === 0) continue;
     const startsOpen =
       !whole ||
@@ -95,8 +103,7 @@ function threadsOnPath(rows: Row[], why: Why): Row[] {
   const times = new Map<number, number>();
   for (const { tid, ns } of why.path) if (tid !== 0) times.set(tid, (times.get(tid) ?? 0) + ns);
   const longest = [...times.values()].sort((a, b) => b - a)[LIFTED_THREADS - 1] ?? 0;
-  const alive = (row: Row): boolean =>
-    (row.born ?? 0) <= why.end && (row.died ?? Infinity) >= why.start;
+  const alive = (row: Row): boolean => livesIn(row, { from: why.start, to: why.end });
   return [...times]
     .filter(
       ([tid, ns]) =>

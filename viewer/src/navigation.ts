@@ -125,8 +125,7 @@ export function ticksOf(view: Range, width: number, format = exact): Ticks {
     .domain([view.from - base, view.to - base])
     .ticks(Math.min(width / 110, length))
     .map((offset) => offset + base);
-  const label = (value: number): string =>
-    (base > 0 ? "+" : "") + format(value - base, view.to - base - 1);
+  const label = (value: number): string => (base > 0 ? "+" : "") + format(value - base, length - 1);
   return { base, values, label };
 }
 

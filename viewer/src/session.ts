@@ -107,6 +107,7 @@ export class Session implements Viewport {
       pinned: [],
       toggled: [],
       filter: "",
+      living: false,
       search: "",
       scroll: 0,
     };

@@ -26,6 +26,8 @@ export interface State {
   /** Groups that are open although they start closed, or the reverse. */
   toggled: string[];
   filter: string;
+  /** Leaves out the threads that do not exist in the view. */
+  living: boolean;
   search: string;
   scroll: number;
 }
@@ -64,6 +66,7 @@ export function readState(hash: string, defaults: State): State {
     pinned: list("pin"),
     toggled: list("toggle"),
     filter: query.get("filter") ?? "",
+    living: query.has("living"),
     search: query.get("search") ?? "",
     scroll: id(query.get("scroll") ?? ""),
   };
@@ -93,6 +96,7 @@ export function writeState(state: State): string {
     pin: state.pinned,
     toggle: state.toggled,
     filter: [state.filter],
+    living: state.living ? [1] : [],
     search: [state.search],
     scroll: state.scroll ? [Math.round(state.scroll)] : [],
   });

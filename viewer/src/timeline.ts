@@ -134,7 +134,16 @@ export class Timeline {
 
   private layout(height: number): Layout {
     const { rows, state, why } = this.session;
-    const inputs = [rows, state.filter, state.pinned, state.toggled, state.band, why.value, height];
+    const inputs = [
+      rows,
+      state.living && state.view,
+      state.filter,
+      state.pinned,
+      state.toggled,
+      state.band,
+      why.value,
+      height,
+    ];
     if (!this.arranged?.inputs.every((input, i) => input === inputs[i]))
       this.arranged = { inputs, layout: arrange(rows, state, why.value, height) };
     return this.arranged.layout;

@@ -71,7 +71,7 @@ function awkward(at) {
   at(46_900, "-", "region_end tid=400");
   at(46_990, 0, "wakeup tid=401");
   at(47_000, 0, "switch prev=400 state=sleeping next=401");
-  at(48_900, 0, "switch prev=401 state=sleeping next=0");
+  at(48_900, 0, "switch prev=401 state=dead next=0");
 }
 
 function mixed(at) {

@@ -1,5 +1,6 @@
 // Every interaction, on the served page and in a shared file. tests/cli/viewer.sh runs this.
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { after, afterEach, before, describe, it } from "node:test";
 import { pathToFileURL } from "node:url";
@@ -282,6 +283,13 @@ describe("the served page", () => {
     assert.equal(await ui.text(".shown"), "100 ms shown");
   });
 
+  it("says when a thread has ended, and hides it with H", async () => {
+    await ui.look(60 * MS, 70 * MS, "filter=bad,mixer");
+    assert.ok((await ui.figure()).includes("ended at 48.9 ms"));
+    await ui.press("h");
+    assert.deepEqual(await ui.rows(), ["mixer"]);
+  });
+
   it("lists its keys, and turns dark", async () => {
     await ui.look(0, 100 * MS);
     await ui.press("?");
@@ -324,6 +332,48 @@ describe("a shared file", () => {
     const texts = await ui.parseSvg(readFileSync("part.svg", "utf8"));
     assert.ok(texts.includes(MARKUP) && texts.includes("bad\ufffd\ufffd\ufffd&]]> 401"));
     assert.ok(texts[0].startsWith(TRACE));
+  });
+});
+
+describe("a memory trace", () => {
+  it("shows accesses by address and time, and the guest at the cursor", async (test) => {
+    execFileSync(`${process.env.NT_BUILD}/workloads/memory_guest`, ["memory.ntr"]);
+    const memory = await serve("memory.ntr");
+    test.after(memory.stop);
+    ui = await Driver.start(browser, memory.url);
+    const { x, y, width } = await ui.page.locator(".picture").boundingBox();
+    // Each of the eight pages has a row of 40 pixels, under one lane of tasks.
+    const at = (share, page) => [x + width * share, y + 26 + 40 * page + 20];
+    const tooltip = async (point) => {
+      await ui.page.mouse.move(...point);
+      return ui.text(".tooltip");
+    };
+    const redOverBlue = async (point) => {
+      const [colour] = await ui.column(point);
+      return Math.sign(parseInt(colour.slice(1, 3), 16) - parseInt(colour.slice(5), 16));
+    };
+    assert.match(await tooltip(at(0.2, 1)), /0x11000 \+ 4 KiB\s+[1-9]\d+ reads\s+0 writes/);
+    assert.match(await tooltip(at(0.8, 6)), /0x16000 \+ 4 KiB\s+0 reads\s+[1-9]\d+ writes/);
+    assert.deepEqual(
+      await Promise.all([at(0.2, 1), at(0.2, 6), at(0.8, 6)].map(redOverBlue)),
+      [-1, 0, 1],
+    );
+    assert.match(await tooltip(at(0.8, -0.9)), /writer 8/);
+    assert.match(await ui.text("aside"), /writer 8[^]*Screen at cycle 4,001[^]*writer starts/);
+    await ui.page.mouse.click(...at(0.3, 1));
+    await settle(ui.page);
+    assert.match(await ui.text("aside"), /reader 7[^]*Screen at cycle 1\b[^]*<b>reader starts/);
+    assert.doesNotMatch(await ui.text("aside"), /writer/);
+    assert.equal(
+      await ui.page.$eval(".screen", (image) => image.decode().then(() => image.naturalWidth)),
+      1,
+    );
+    await ui.drag(at(0.5, 5), at(0.75, 6));
+    assert.equal(ui.field("addresses"), "0x15000,0x16fff");
+    assertNear(ui.view().from, 4000, 30);
+    await ui.click("header >> text=Physical");
+    assert.match(await ui.text(".addresses"), /^0x10[34]000/);
+    ui.assertNoErrors();
   });
 });
 

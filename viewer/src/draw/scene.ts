@@ -1,7 +1,7 @@
 // Draws the rows, and over them the critical path, the selection, its arrows and the marks.
 import { itemsIn, ownerOf } from "../data/track";
 import { duration } from "../format";
-import { BAND_TRACK, PATH_TRACK, rowsBetween, topOf } from "../layout";
+import { BAND_TRACK, PATH_TRACK, livesIn, rowsBetween, topOf } from "../layout";
 import type { Lane, Layout, Placed } from "../layout";
 import type { Session } from "../session";
 import { NO_CPU } from "../types";
@@ -9,7 +9,7 @@ import type { Arrow, Range, Why } from "../types";
 import { boxOf, drawBand, drawTrack, packItems } from "./lanes";
 import type { Brush } from "./lanes";
 import type { Scale } from "./mix";
-import { textWidth } from "./painter";
+import { blend, textWidth } from "./painter";
 import type { Box, Painter } from "./painter";
 
 const DIMMING = 0.68;
@@ -144,6 +144,16 @@ function drawRow(scene: Scene, placed: Placed, chosen: ReturnType<Session["selec
   const notes = placed.lanes.map((lane) =>
     drawLane(scene, brushFor(scene, placed, lane), lane.track),
   );
+  if (!livesIn(placed.row, scale.view)) {
+    const { born = 0, died = 0 } = placed.row;
+    const text =
+      born > scale.view.to ? `starts at ${duration(born)}` : `ended at ${duration(died)}`;
+    painter.text(
+      text,
+      { x: 6, y: box.y + 3, width: 200, height: 17 },
+      blend(painter.theme.faint, painter.theme.page, 0.6),
+    );
+  }
   if (session.why.value) dim(scene, box, timesOnPath(scene, placed, session.why.value));
   painter.rect({ ...box, y: box.y + box.height - 1, height: 1 }, painter.theme.rule);
   const lane = placed.lanes.find(({ track }) => track === (chosen?.track ?? selection?.track));

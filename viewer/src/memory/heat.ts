@@ -4,6 +4,7 @@ import { INK, channels } from "../draw/painter";
 import type { Box, Painter } from "../draw/painter";
 
 export const READ_COLOUR = "#1f83d1";
+export const BOTH_COLOUR = "#8e5fbf";
 export const WRITE_COLOUR = "#e5701e";
 
 export interface HeatRow {
@@ -43,16 +44,22 @@ export function heatImage(heat: Heat): { image: OffscreenCanvas; most: number } 
   let most = 1;
   for (const { reads, writes } of heat.rows)
     reads.forEach((n, x) => (most = Math.max(most, n + (writes[x] ?? 0))));
-  const [read, write] = [channels(READ_COLOUR), channels(WRITE_COLOUR)];
+  const [read, both, write] = [
+    channels(READ_COLOUR),
+    channels(BOTH_COLOUR),
+    channels(WRITE_COLOUR),
+  ];
+  const strength = (all: number): number =>
+    Math.log(1 + all / heat.sampled) / Math.log(1 + most / heat.sampled);
   heat.rows.forEach(({ reads, writes }, y) => {
     reads.forEach((n, x) => {
       const all = n + (writes[x] ?? 0);
       if (all === 0) return;
-      const colour = read.map((value, i) => (value * n + (write[i] ?? 0) * (all - n)) / all);
-      pixels.data.set(
-        [...colour, 50 + (205 * Math.log(1 + all)) / Math.log(1 + most)],
-        (y * heat.columns + x) * 4,
+      const lean = (2 * n) / all - 1;
+      const colour = (lean > 0 ? read : write).map(
+        (value, i) => value * Math.abs(lean) + (both[i] ?? 0) * (1 - Math.abs(lean)),
       );
+      pixels.data.set([...colour, 60 + 195 * strength(all)], (y * heat.columns + x) * 4);
     });
   });
   image.getContext("2d")?.putImageData(pixels, 0, 0);

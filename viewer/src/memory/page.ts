@@ -14,7 +14,7 @@ import { answered, hint } from "../panel/parts";
 import { ends, hashOf, parseRange } from "../state";
 import type { MemoryFacts, Range, Trace } from "../types";
 import { Latest, oncePerFrame, pause } from "../work";
-import { READ_COLOUR, WRITE_COLOUR, drawTask, followsHole, heatImage } from "./heat";
+import { BOTH_COLOUR, READ_COLOUR, WRITE_COLOUR, drawTask, followsHole, heatImage } from "./heat";
 import type { Heat, Task } from "./heat";
 
 const GUTTER = 200;
@@ -119,6 +119,7 @@ class MemoryPage implements Viewport {
         "footer",
         {},
         el("span", {}, swatch(READ_COLOUR), "reads"),
+        el("span", {}, swatch(BOTH_COLOUR), "both"),
         el("span", {}, swatch(WRITE_COLOUR), "writes"),
         el("span", "spring"),
         this.status,
