@@ -10,6 +10,8 @@
 
 #define ENTRY_SIZE sizeof(struct nt_ledger_entry)
 #define EXTENT_ENTRIES 1024
+#define SHORT_EXTENT_ENTRIES 64
+#define EXTENT_GROWTH 8 /* with 100,000 tracks, doubling would waste too much */
 #define DEFAULT_BUDGET_ENTRIES (2 << 20)
 #define SPILLING_LOG_ENTRIES (32 << 10) /* small enough to stay in the CPU's cache */
 #define PAGE_COUNT 512
@@ -54,15 +56,62 @@ static bool spill(struct nt_ledger *ledger)
     return ledger->pages || fail_memory(ledger);
 }
 
+static const struct nt_ledger_entry *read_extent(struct nt_ledger *ledger,
+                                                 const struct nt_ledger_extent *extent)
+{
+    static const struct nt_ledger_entry zeroes[EXTENT_ENTRIES];
+    uint64_t position = extent->position;
+    if (ledger->failed)
+        return zeroes;
+    if (position >= ledger->file_entries)
+        return ledger->log.items + (position - ledger->file_entries);
+    struct nt_ledger_page *page = &ledger->pages[nt_hash_u64(position) % PAGE_COUNT];
+    if (page->position == position + 1)
+        return page->entries;
+    ledger->evictions++;
+    page->position = position + 1;
+    if (nt_pread_all(ledger->fd, page->entries, extent->count * ENTRY_SIZE, position * ENTRY_SIZE,
+                     &ledger->error))
+        return page->entries;
+    fail_file(ledger);
+    return zeroes;
+}
+
+/* Many tracks make short extents, whose index would outgrow memory. So runs of them are joined. */
+static bool join_short_extents(struct nt_ledger *ledger, struct nt_ledger_track *track)
+{
+    uint32_t first = track->extent_count;
+    size_t count = 0;
+    while (first && track->extent_count - first < EXTENT_GROWTH &&
+           track->extents[first - 1].count < SHORT_EXTENT_ENTRIES)
+        count += track->extents[--first].count;
+    if (track->extent_count - first < EXTENT_GROWTH / 2 || !ledger->file_entries)
+        return true;
+    if (!nt_array_reserve(&ledger->log, ledger->log.count + count))
+        return fail_memory(ledger);
+    struct nt_ledger_extent joined = {track->extents[track->extent_count - 1].last_time,
+                                      ledger->file_entries + ledger->log.count, count};
+    for (uint32_t i = first; i < track->extent_count; i++) {
+        const struct nt_ledger_extent *extent = &track->extents[i];
+        memcpy(ledger->log.items + ledger->log.count, read_extent(ledger, extent),
+               extent->count * ENTRY_SIZE);
+        ledger->log.count += extent->count;
+    }
+    track->extents[first] = joined;
+    track->extent_count = first + 1;
+    return !ledger->failed;
+}
+
 static bool end_extent(struct nt_ledger *ledger, struct nt_ledger_track *track)
 {
     size_t limit = ledger->file_entries ? SPILLING_LOG_ENTRIES : budget_of(ledger);
     if (ledger->log.count && ledger->log.count + track->count > limit && !spill(ledger))
         return false;
-    /* Extents grow by eights: with 100,000 tracks, doubling would waste too much. */
-    if (track->extent_count % 8 == 0) {
-        void *grown =
-            nt_reallocarray(track->extents, track->extent_count + 8, sizeof *track->extents);
+    if (track->extent_count % EXTENT_GROWTH == 0 && !join_short_extents(ledger, track))
+        return false;
+    if (track->extent_count % EXTENT_GROWTH == 0) {
+        void *grown = nt_reallocarray(track->extents, track->extent_count + EXTENT_GROWTH,
+                                      sizeof *track->extents);
         if (!grown)
             return fail_memory(ledger);
         track->extents = grown;
@@ -117,27 +166,6 @@ bool nt_ledger_make_room(struct nt_ledger *ledger, struct nt_ledger_track *track
     track->tail = tail;
     track->capacity = (uint16_t)capacity;
     return true;
-}
-
-static const struct nt_ledger_entry *read_extent(struct nt_ledger *ledger,
-                                                 const struct nt_ledger_extent *extent)
-{
-    static const struct nt_ledger_entry zeroes[EXTENT_ENTRIES];
-    uint64_t position = extent->position;
-    if (ledger->failed)
-        return zeroes;
-    if (position >= ledger->file_entries)
-        return ledger->log.items + (position - ledger->file_entries);
-    struct nt_ledger_page *page = &ledger->pages[nt_hash_u64(position) % PAGE_COUNT];
-    if (page->position == position + 1)
-        return page->entries;
-    ledger->evictions++;
-    page->position = position + 1;
-    if (nt_pread_all(ledger->fd, page->entries, extent->count * ENTRY_SIZE, position * ENTRY_SIZE,
-                     &ledger->error))
-        return page->entries;
-    fail_file(ledger);
-    return zeroes;
 }
 
 void nt_ledger_load(struct nt_ledger *ledger, struct nt_ledger_cursor *cursor)
