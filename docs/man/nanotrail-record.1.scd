@@ -13,7 +13,8 @@ nanotrail-record - record every crossing between kernel and user code
 Records the syscalls, interrupts, faults, switches, wake-ups, disk requests and
 socket traffic of the whole machine, until the command exits, the duration has
 passed or a signal comes. SIGINT, SIGTERM and SIGHUP finish the file and are
-passed on to the command. No probe stays attached after any exit.
+passed on to the command. If the output is stuck, another signal three seconds
+later ends the recorder at once. No probe stays attached after any exit.
 
 It needs root, or CAP_BPF and CAP_PERFMON, and a kernel with BTF.
 *nanotrail-doctor*(1) says what a machine can record.

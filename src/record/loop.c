@@ -9,10 +9,13 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#define FINISHING_NS (3 * NT_SECOND)
+
 static const int signals[NT_LOOP_SIGNALS] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGXFSZ};
 
 /* A handler can reach nothing else. */
 static atomic_uint caught_signals;
+static _Atomic uint64_t first_signal_ns;
 
 bool nt_loop_open(struct nt_loop *loop, struct nt_error *error)
 {
@@ -84,12 +87,21 @@ bool nt_loop_run_periodic(struct nt_loop *loop, uint64_t now_ns, struct nt_error
 static void catch_signal(int number, siginfo_t *info, void *context)
 {
     (void)context;
+    /* sudo and timeout send a signal twice at once, so only a later one means "give up". */
+    uint64_t now_ns = nt_monotonic_ns();
+    if (!first_signal_ns) {
+        first_signal_ns = now_ns;
+    } else if (now_ns - first_signal_ns > FINISHING_NS) {
+        (void)signal(number, SIG_DFL);
+        (void)raise(number);
+    }
     caught_signals |= 1U << (info->si_code == SI_KERNEL && number == SIGINT ? 0 : number);
 }
 
 void nt_loop_handle_signals(struct nt_loop *loop)
 {
     caught_signals = 0;
+    first_signal_ns = 0;
     loop->handles_signals = true;
     for (size_t i = 0; i < NT_LOOP_SIGNALS; i++) {
         struct sigaction action = {.sa_sigaction = catch_signal,

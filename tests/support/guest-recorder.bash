@@ -94,6 +94,21 @@ memory() {
     expect_match dump.txt " thread_info tid=$(command_pid) .*cgroup=/small$"
 }
 
+# As on a hardened kernel. Before Linux 6.3, sockets then have only TCP's own tracepoints.
+without_fentry() {
+    echo 0 >/proc/sys/kernel/ftrace_enabled
+    nanotrail doctor --json >doctor.json
+    nanotrail record -q -- "$NT_BUILD/workloads/transfers" tcp4
+    echo 1 >/proc/sys/kernel/ftrace_enabled
+    expect_json doctor.json '.features[] | select(.group == "fault").status == "limited"'
+    own_events >events
+    expect_match events ' fault$'
+    expect_lines events ' socket_arrive ' 6
+    expect_between "$(grep -c ' socket_read ' events)" 6 7 "reads, and perhaps a peek"
+    expect_equal "$(sed -n 's/.* socket_write .*bytes=//p' events | xargs)" \
+        "101 102 103 104 105 106" "writes"
+}
+
 two_recorders() {
     start_recorder -o outer.ntr
     nanotrail record -q -o inner.ntr -- "$crossings" count 50
@@ -107,7 +122,7 @@ two_recorders() {
 nanotrail doctor --json >doctor.json
 expect_json doctor.json 'all(.features[]; .status == "ok")'
 (($# > 0)) || set -- counts sockets command losses refusals \
-    reused_ids pid_namespace time_namespace hotplug disk memory two_recorders
+    reused_ids pid_namespace time_namespace hotplug disk memory without_fentry two_recorders
 for case; do
     if declare -F "$case" >/dev/null; then
         "$case"
