@@ -5,13 +5,13 @@
 #include <bpf/btf.h>
 #include <errno.h>
 #include <linux/capability.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 #define TRACEPOINT_SECTION "tp_btf/"
+#define TRACEPOINT_TYPE "btf_trace_"
 
 static bool has_capability(unsigned number)
 {
@@ -68,6 +68,20 @@ static bool try_fentry(const struct btf *btf)
     return link >= 0;
 }
 
+/* libbpf would search all of the kernel's types for each. */
+static bool list_tracepoints(struct nt_kernel *kernel, struct nt_error *error)
+{
+    for (uint32_t id = 1; id < btf__type_cnt(kernel->btf); id++) {
+        const struct btf_type *type = btf__type_by_id(kernel->btf, id);
+        if (btf_is_typedef(type) &&
+            strncmp(btf__name_by_offset(kernel->btf, type->name_off), TRACEPOINT_TYPE,
+                    strlen(TRACEPOINT_TYPE)) == 0 &&
+            !nt_array_push(&kernel->tracepoints, id))
+            return nt_fail_memory(error);
+    }
+    return true;
+}
+
 bool nt_kernel_open(struct nt_kernel *kernel, struct nt_error *error)
 {
     if (!nt_kernel_check_privilege(error))
@@ -81,30 +95,31 @@ bool nt_kernel_open(struct nt_kernel *kernel, struct nt_error *error)
                        "a kernel built with CONFIG_DEBUG_INFO_BTF, as distributions' are",
                        strerror(errno));
     kernel->allows_fentry = try_fentry(kernel->btf);
-    return true;
+    return list_tracepoints(kernel, error);
 }
 
 void nt_kernel_close(struct nt_kernel *kernel)
 {
     btf__free(kernel->btf);
     kernel->btf = NULL;
+    nt_array_free(&kernel->tracepoints);
 }
 
 /* The tracepoint's prototype, whose first parameter is not one of its arguments; or NULL. */
-static const struct btf_type *find_tracepoint(const struct btf *btf, const char *name)
+static const struct btf_type *find_tracepoint(const struct nt_kernel *kernel, const char *name)
 {
-    char type_name[160];
-    (void)snprintf(type_name, sizeof type_name, "btf_trace_%s", name);
-    int id = btf__find_by_name_kind(btf, type_name, BTF_KIND_TYPEDEF);
-    if (id <= 0)
-        return NULL;
-    const struct btf_type *pointer = btf__type_by_id(btf, btf__type_by_id(btf, id)->type);
-    return btf__type_by_id(btf, pointer->type);
+    const struct btf *btf = kernel->btf;
+    for (size_t i = 0; i < kernel->tracepoints.count; i++) {
+        const struct btf_type *type = btf__type_by_id(btf, kernel->tracepoints.items[i]);
+        if (strcmp(btf__name_by_offset(btf, type->name_off) + strlen(TRACEPOINT_TYPE), name) == 0)
+            return btf__type_by_id(btf, btf__type_by_id(btf, type->type)->type);
+    }
+    return NULL;
 }
 
-static unsigned argument_count(const struct btf *btf, const char *tracepoint)
+static unsigned argument_count(const struct nt_kernel *kernel, const char *tracepoint)
 {
-    const struct btf_type *prototype = find_tracepoint(btf, tracepoint);
+    const struct btf_type *prototype = find_tracepoint(kernel, tracepoint);
     return prototype ? btf_vlen(prototype) - 1U : 0;
 }
 
@@ -112,7 +127,7 @@ const char *nt_kernel_obstacle(const struct nt_kernel *kernel, const char *secti
 {
     const char *target = strchr(section, '/') + 1;
     if (strncmp(section, TRACEPOINT_SECTION, strlen(TRACEPOINT_SECTION)) == 0)
-        return find_tracepoint(kernel->btf, target) ? NULL : "is not in this kernel";
+        return find_tracepoint(kernel, target) ? NULL : "is not in this kernel";
     if (!kernel->allows_fentry)
         return "is refused by this kernel";
     return btf__find_by_name_kind(kernel->btf, target, BTF_KIND_FUNC) > 0 ? NULL
@@ -122,10 +137,10 @@ const char *nt_kernel_obstacle(const struct nt_kernel *kernel, const char *secti
 void nt_kernel_describe(const struct nt_kernel *kernel, struct nt_probe_settings *settings)
 {
     const struct btf *btf = kernel->btf;
-    const struct btf_type *victim = find_tracepoint(btf, "mark_victim");
+    const struct btf_type *victim = find_tracepoint(kernel, "mark_victim");
     settings->victim_is_task =
         victim && btf_is_ptr(btf__type_by_id(btf, btf_params(victim)[1].type));
-    settings->switch_has_state = argument_count(btf, "sched_switch") >= 4;
-    settings->dirty_pause_argument = (uint8_t)(argument_count(btf, "balance_dirty_pages") - 2);
-    settings->has_block_start = find_tracepoint(btf, "block_io_start") != NULL;
+    settings->switch_has_state = argument_count(kernel, "sched_switch") >= 4;
+    settings->dirty_pause_argument = (uint8_t)(argument_count(kernel, "balance_dirty_pages") - 2);
+    settings->has_block_start = find_tracepoint(kernel, "block_io_start") != NULL;
 }

@@ -3,13 +3,17 @@
 #ifndef NT_RECORD_KERNEL_H
 #define NT_RECORD_KERNEL_H
 
+#include "base/array.h"
 #include "base/error.h"
 #include "record/bpf/entry.h"
+
+#include <stdint.h>
 
 struct btf;
 
 struct nt_kernel {
     struct btf *btf;
+    NT_ARRAY(uint32_t) tracepoints; /* the ids of their types */
     bool allows_fentry;
 };
 
