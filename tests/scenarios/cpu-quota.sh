@@ -1,13 +1,13 @@
 #!/bin/bash
-# nginx shares a quota of 40 ms in 200 ms with a program that now and then uses it up.
+# nginx shares a quota of 20 ms in 200 ms with a program that now and then uses it up.
 source "$(dirname "$0")/lib.sh"
 
 make_cgroup cpu cpu
 if [[ -e $cgroup/cpu.max ]]; then
-    echo 40000 200000 >"$cgroup/cpu.max"
+    echo 20000 200000 >"$cgroup/cpu.max"
 else
     echo 200000 >"$cgroup/cpu.cfs_period_us"
-    echo 40000 >"$cgroup/cpu.cfs_quota_us"
+    echo 20000 >"$cgroup/cpu.cfs_quota_us"
 fi
 start_nginx
 hog &
