@@ -200,8 +200,11 @@ static bool scan_blocks(struct nt_piece *piece, struct nt_error *error)
         if (sound && header.type == NT_BLOCK_TYPE_DIRECTORY && piece->finished &&
             end - offset == nt_block_size(&header) + NT_FILE_TRAILER_SIZE)
             return true;
-        if (sound ? nt_block_size(&header) > end - offset
-                  : why.status == NT_ERROR_TRUNCATED && !piece->finished) {
+        /* A header that seems cut short is damaged instead if another follows it. */
+        uint64_t next = sound || why.status != NT_ERROR_TRUNCATED || piece->finished ? 0 : offset;
+        if (next && !find_magic(piece, &next, error))
+            return false;
+        if (sound ? nt_block_size(&header) > end - offset : next == end) {
             piece->cut_offset = offset;
             return true;
         }

@@ -54,6 +54,8 @@ bool nt_message_send(int fd, enum nt_message_type type, const struct iovec *part
         ssize_t sent = sendmsg(fd, &message, MSG_NOSIGNAL);
         if (sent >= 0)
             skip_sent(&message, (size_t)sent);
+        else if (errno == EPIPE || errno == ECONNRESET)
+            return nt_fail(error, NT_ERROR_TRUNCATED, "the connection was closed");
         else if (errno != EINTR)
             return nt_fail_errno(error, errno, "cannot send");
     }

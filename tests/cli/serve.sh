@@ -61,6 +61,7 @@ survivors=($!)
 survivors+=($!)
 wait_until has_lines victim 2
 kill -KILL "$victim"
+wait "$victim" 2>/dev/null || true
 wait_until grep -q 'victim: left unfinished' log
 expect_between "$("$streams" verify ntr:victim 1)" "$(tail -n 1 victim)" $forever "entries"
 wait_until has_lines local.acks $(($(wc -l <local.acks) + 2))
