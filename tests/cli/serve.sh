@@ -71,6 +71,7 @@ expect_match err 'still being written'
 
 # So does a killed server, and its clients are told.
 kill -KILL "$server"
+wait "$server" 2>/dev/null || true
 for pid in "${survivors[@]}"; do
     ! wait "$pid" || fail "a client did not notice that its server was killed"
 done

@@ -54,9 +54,11 @@ expect_status 0 nanotrail check mended.ntr
 spoil typed.ntr $(($(stat -c %s typed.ntr) / 3))
 expect_status 1 nanotrail check typed.ntr
 expect_status 0 nanotrail recover --json typed.ntr
-expect_json out '.entries + .lost_entries == 2002000'
+expect_json out '.lost_entries > 0 and .entries + .lost_entries == 2002000'
 expect_status 0 nanotrail check typed.ntr
-expect_between "$("$streams" verify typed.ntr 1)" 1800000 1900000 "entries left"
+expect_status 0 nanotrail info --json typed.ntr
+expect_json out --argjson left "$("$streams" verify typed.ntr 1)" \
+    '.streams[0] | .entries - .lost_entries == $left and $left >= 1800000'
 
 for verb in info check recover; do
     : >empty.ntr

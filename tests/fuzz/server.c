@@ -2,6 +2,7 @@
 #include "base/io.h"
 #include "server/session.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 #define MOST_BYTES 4096U /* it and the replies fit the sockets' buffers */

@@ -76,6 +76,7 @@ bool test_same_event(const struct nt_event *one, const struct nt_event *other)
 struct comparison {
     const struct nt_event *next;
     const struct nt_event *end;
+    uint64_t start_ns;
     uint64_t gap_end_ns[MAX_TEST_CPUS];
     struct test_reading *reading;
 };
@@ -86,7 +87,8 @@ static void pass_missing(struct comparison *comparison, uint64_t before_ns)
          comparison->next++) {
         const struct nt_event *event = comparison->next;
         comparison->reading->uncovered +=
-            event->cpu != NT_NO_CPU && event->time_ns > comparison->gap_end_ns[event->cpu];
+            event->cpu != NT_NO_CPU && event->time_ns >= comparison->start_ns &&
+            event->time_ns > comparison->gap_end_ns[event->cpu];
     }
 }
 
@@ -110,6 +112,7 @@ bool test_read_events(struct nt_reader *reader, const struct test_events *expect
 {
     struct comparison comparison = {.next = expected->list.items,
                                     .end = expected->list.items + expected->list.count,
+                                    .start_ns = reader ? nt_reader_facts(reader)->start_ns : 0,
                                     .reading = reading};
     struct nt_cursor *cursor = reader ? nt_cursor_open(reader, 0, error) : NULL;
     struct nt_batch batch;

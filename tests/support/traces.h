@@ -21,7 +21,7 @@ bool test_same_event(const struct nt_event *one, const struct nt_event *other);
 
 struct test_reading {
     size_t matched;   /* of the expected events */
-    size_t uncovered; /* missing, on a CPU, and not inside one of that CPU's gaps */
+    size_t uncovered; /* missing from within the trace, and not in a gap of their CPU */
     size_t gaps;
     uint64_t lost_events;
 };
