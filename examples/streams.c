@@ -38,7 +38,8 @@ static bool write_readings(const char *location, struct nt_error *error)
         size_t filled = 0;
         struct reading *readings = nt_stream_reserve(stream, &room, error);
         for (; filled < room && done < READINGS; done++)
-            readings[filled++] = (struct reading){10ULL * done, done % 4, (int32_t)(done % 99) - 50};
+            readings[filled++] =
+                (struct reading){10ULL * done, done % 4, (int32_t)(done % 99) - 50};
         ok = readings && nt_stream_commit(stream, filled, error);
     }
     ok = ok && nt_store_finish(store, error);

@@ -53,8 +53,8 @@ bool nt_raw_segment_fits(const struct nt_layout *layout, const struct nt_raw_seg
 }
 
 /* Inlined for each width, so that the copies are single loads and stores. */
-NT_ALWAYS_INLINE void
-split_numbers(uint8_t *planes, const uint8_t *from, struct shape shape, size_t width, bool subtract)
+NT_ALWAYS_INLINE void split_numbers(uint8_t *planes, const uint8_t *from, struct shape shape,
+                                    size_t width, bool subtract)
 {
     unsigned spare = 64 - 8 * (unsigned)width;
     uint64_t last = 0;
@@ -69,8 +69,8 @@ split_numbers(uint8_t *planes, const uint8_t *from, struct shape shape, size_t w
     }
 }
 
-NT_ALWAYS_INLINE void
-join_numbers(uint8_t *to, const uint8_t *planes, struct shape shape, size_t width, bool add)
+NT_ALWAYS_INLINE void join_numbers(uint8_t *to, const uint8_t *planes, struct shape shape,
+                                   size_t width, bool add)
 {
     uint64_t value = 0;
     for (size_t i = 0; i < shape.count; i++) {

@@ -132,10 +132,10 @@ static size_t take_symbols(const struct nt_kernel_decoder *decoder, struct nt_by
                 continue;
             if (stored[i] > NT_MAX_CODE_LENGTH || count == room)
                 return SIZE_MAX;
-            symbols[count++] = (struct symbol){
-                (uint8_t)(stored[i] + nt_noise_bits(first + i, decoder->precision)),
-                (uint8_t)(step / NT_GUESS_COUNT), (uint8_t)(first + i), stored[i],
-                step % NT_GUESS_COUNT};
+            symbols[count++] =
+                (struct symbol){(uint8_t)(stored[i] + nt_noise_bits(first + i, decoder->precision)),
+                                (uint8_t)(step / NT_GUESS_COUNT), (uint8_t)(first + i), stored[i],
+                                step % NT_GUESS_COUNT};
         }
     }
     return steps->failed ? SIZE_MAX : count;
@@ -184,7 +184,8 @@ static bool build_tables(struct nt_kernel_decoder *decoder, const struct nt_buff
               nt_fail_memory(error);
     decoder->symbols.count = 0;
     for (size_t i = 0; ok && i < contexts; i++) {
-        size_t count = take_symbols(decoder, &steps, &lengths, listed, most - decoder->symbols.count);
+        size_t count =
+            take_symbols(decoder, &steps, &lengths, listed, most - decoder->symbols.count);
         ok = (count != SIZE_MAX && add_context(decoder, i, listed, count)) ||
              nt_fail_malformed(error);
     }
@@ -288,7 +289,7 @@ static NT_NEVER_INLINE size_t take_shape(struct nt_kernel_decoder *decoder, size
 
 /* Fills in the times, and leaves each event's class and guess in its `a`. */
 NT_ALWAYS_INLINE bool read_symbols(struct nt_kernel_decoder *decoder, struct nt_event *events,
-                                          size_t count)
+                                   size_t count)
 {
     const struct symbol *tables = decoder->tables.items;
     const uint8_t *bits = decoder->bits.bytes;
@@ -349,7 +350,8 @@ static NT_NEVER_INLINE bool fill_shapes(struct nt_kernel_decoder *decoder, struc
 }
 
 /* Two short loops keep their state in registers, which one long loop does not. */
-bool nt_kernel_decoder_read(struct nt_kernel_decoder *decoder, struct nt_event *events, size_t count)
+bool nt_kernel_decoder_read(struct nt_kernel_decoder *decoder, struct nt_event *events,
+                            size_t count)
 {
     return (NT_HAS_BMI2() ? read_symbols_with_bmi2(decoder, events, count)
                           : read_symbols(decoder, events, count)) &&

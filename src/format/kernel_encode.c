@@ -109,9 +109,12 @@ static bool prepare(struct encoder *encoder)
         size_t class = classes->links.items[i].class;
         encoder->last[class] = &nodes[classes->first[class]];
         /* A shape is no guess for itself until it has been used, which takes it the slow way. */
-        nodes[i] = (struct node){NULL, NULL, &encoder->last[class],
+        nodes[i] = (struct node){NULL,
+                                 NULL,
+                                 &encoder->last[class],
                                  encoder->step_cells + class * row,
-                                 (uint32_t)class * NT_GUESS_COUNT, 0};
+                                 (uint32_t) class * NT_GUESS_COUNT,
+                                 0};
     }
     return true;
 }
@@ -290,8 +293,7 @@ NT_ALWAYS_INLINE void put_events(const struct encoder *encoder, struct nt_buffer
     struct bit_writer writer = {.at = out->data + out->size};
     for (const struct nt_token *token = encoder->shapes->tokens; token < end; token++) {
         const struct nt_code *code = &codes[(size_t)cells[token->shape] - 1];
-        uint64_t noise =
-            ((uint64_t)token->delta_ns << code->length) & ~(UINT64_MAX << code->count);
+        uint64_t noise = ((uint64_t)token->delta_ns << code->length) & ~(UINT64_MAX << code->count);
         put_bits(&writer, noise | code->bits, code->count);
     }
     end_bits(&writer, out);
@@ -310,7 +312,8 @@ static unsigned precision_for(size_t count)
 
 void nt_kernel_encode(struct nt_shapes *shapes, uint32_t *uses, struct nt_buffer *out)
 {
-    struct encoder encoder = {.shapes = shapes, .precision = precision_for(nt_shapes_count(shapes))};
+    struct encoder encoder = {.shapes = shapes,
+                              .precision = precision_for(nt_shapes_count(shapes))};
     if (prepare(&encoder) && count_symbols(&encoder)) {
         for (size_t i = 0; i < shapes->shapes.count; i++)
             uses[i] += encoder.nodes[i].uses;

@@ -213,8 +213,8 @@ void nt_segment_decoder_free(struct nt_segment_decoder *decoder)
 }
 
 /* Turns stored kinds into plain ones, and notes unknown ones. False if an event is not valid. */
-static bool settle_kinds(const struct nt_block_header *header, struct nt_event *events, size_t count,
-                         bool *has_unknown)
+static bool settle_kinds(const struct nt_block_header *header, struct nt_event *events,
+                         size_t count, bool *has_unknown)
 {
     *has_unknown = false;
     for (struct nt_event *event = events; event < events + count; event++) {

@@ -180,7 +180,8 @@ static bool fill_slot(struct stream *stream, const struct nt_raw_segment *segmen
 {
     struct intake *intake = stream->intake;
     struct slot *slot = wait_for_slot(stream);
-    uint8_t *data = stream->memory + (size_t)(slot - stream->slots) * nt_layout_room(stream->layout);
+    uint8_t *data =
+        stream->memory + (size_t)(slot - stream->slots) * nt_layout_room(stream->layout);
     if (!nt_read_all(intake->session->fd, slot->notes, segment->header.notes_size, error) ||
         !nt_read_all(intake->session->fd, data, sent ? segment->size : 0, error))
         return false;
@@ -272,7 +273,8 @@ static void free_intake(struct intake *intake)
     pthread_mutex_destroy(&intake->lock);
 }
 
-bool nt_session_write(struct nt_session *session, const struct nt_sink *sink, struct nt_error *error)
+bool nt_session_write(struct nt_session *session, const struct nt_sink *sink,
+                      struct nt_error *error)
 {
     struct intake intake = {.session = session,
                             .queue = nt_queue_new(sink, session->service->pool, 0, error),

@@ -264,7 +264,8 @@ struct nt_reader *nt_reader_open_with(const char *const *paths, size_t count, co
         if (nt_is_server_location(paths[i]))
             ok = nt_client_source_open(&source, paths[i], token, error) &&
                  add_source(reader, &source, paths[i], error);
-        else if (strcmp(paths[i], "-") != 0 && stat(paths[i], &status) == 0 && S_ISDIR(status.st_mode))
+        else if (strcmp(paths[i], "-") != 0 && stat(paths[i], &status) == 0 &&
+                 S_ISDIR(status.st_mode))
             ok = add_folder(reader, paths[i], error);
         else
             ok = add_file(reader, paths[i], error);

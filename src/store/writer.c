@@ -196,7 +196,8 @@ static bool fail_invalid(const struct nt_event *event, struct nt_error *error)
 }
 
 /* The slow path: an event with no CPU, with a new shape, or at the edge of a segment. */
-static __attribute__((noinline)) bool add_one(struct nt_writer *writer, const struct nt_event *event, struct nt_error *error)
+static __attribute__((noinline)) bool add_one(struct nt_writer *writer,
+                                              const struct nt_event *event, struct nt_error *error)
 {
     if (!nt_event_is_valid(event))
         return fail_invalid(event, error);

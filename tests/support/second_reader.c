@@ -195,7 +195,8 @@ static struct symbol read_symbol(struct bits *bits, const struct shape_class *co
     return *symbol;
 }
 
-static size_t read_member(struct bits *bits, const struct shape *shapes, size_t class, size_t members)
+static size_t read_member(struct bits *bits, const struct shape *shapes, size_t class,
+                          size_t members)
 {
     size_t width = 0;
     while ((size_t)1 << width < members)

@@ -86,9 +86,9 @@ static void pass_missing(struct comparison *comparison, uint64_t before_ns)
     for (; comparison->next < comparison->end && comparison->next->time_ns < before_ns;
          comparison->next++) {
         const struct nt_event *event = comparison->next;
-        comparison->reading->uncovered +=
-            event->cpu != NT_NO_CPU && event->time_ns >= comparison->start_ns &&
-            event->time_ns > comparison->gap_end_ns[event->cpu];
+        comparison->reading->uncovered += event->cpu != NT_NO_CPU &&
+                                          event->time_ns >= comparison->start_ns &&
+                                          event->time_ns > comparison->gap_end_ns[event->cpu];
     }
 }
 

@@ -1,9 +1,9 @@
 /*
  * Writes and verifies two typed streams whose entries follow from a seed.
  *
- *     streams write LOCATION SEED COUNT SEGMENT-ENTRIES [SYNC-EVERY]   prints each count acknowledged
- *     streams verify LOCATION SEED                                     prints the entries read
- *     streams seek LOCATION SEED      prints the most segments that a seek and a read decoded
+ *     streams write LOCATION SEED COUNT SEGMENT-ENTRIES [SYNC-EVERY]   prints each count
+ * acknowledged streams verify LOCATION SEED                                     prints the entries
+ * read streams seek LOCATION SEED      prints the most segments that a seek and a read decoded
  */
 #include "store/reader.h"
 

@@ -92,9 +92,10 @@ const struct nt_verb nt_verb_recover = {
     .name = "recover",
     .summary = "make a sound trace from a damaged or unfinished one",
     .usage = "[FILE...]",
-    .description = "Keeps every intact segment and marks the rest as gaps. Several pieces of one\n"
-                   "recording are joined into one file. Given the folder of a flight recorder that\n"
-                   "was killed, it gets the history out of its ring.",
+    .description =
+        "Keeps every intact segment and marks the rest as gaps. Several pieces of one\n"
+        "recording are joined into one file. Given the folder of a flight recorder that\n"
+        "was killed, it gets the history out of its ring.",
     .group = NT_VERBS_FILES,
     .options = option_table,
     .options_size = sizeof(struct options),

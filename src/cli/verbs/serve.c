@@ -69,16 +69,16 @@ static int prepare_process(struct nt_error *error)
 static bool serve(const struct options *options, const char *token, struct nt_error *error)
 {
     pthread_mutex_t log_lock = PTHREAD_MUTEX_INITIALIZER;
-    struct nt_server_options server_options = {
-        .folder = options->folder,
-        .addresses = options->addresses.items,
-        .address_count = options->addresses.count,
-        .token = token,
-        .threads = (unsigned)NT_MIN(options->threads, UINT16_MAX),
-        .client_memory = options->client_memory,
-        .max_clients = options->max_clients,
-        .context = &log_lock,
-        .log = log_line};
+    struct nt_server_options server_options = {.folder = options->folder,
+                                               .addresses = options->addresses.items,
+                                               .address_count = options->addresses.count,
+                                               .token = token,
+                                               .threads =
+                                                   (unsigned)NT_MIN(options->threads, UINT16_MAX),
+                                               .client_memory = options->client_memory,
+                                               .max_clients = options->max_clients,
+                                               .context = &log_lock,
+                                               .log = log_line};
     int stop_fd = prepare_process(error);
     if (stop_fd < 0)
         return false;

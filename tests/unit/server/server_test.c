@@ -13,7 +13,11 @@
 
 #define TOKEN "a token for this test"
 
-enum { LOCAL, TCP, LINKS };
+enum {
+    LOCAL,
+    TCP,
+    LINKS
+};
 
 static struct nt_error error;
 static struct nt_server *server;
@@ -158,7 +162,10 @@ static int start_stream(size_t link)
 
 TEST(malformed_and_oversized_messages_are_refused)
 {
-    enum { FIELDS = sizeof(struct nt_segment_message), FIRST = NT_STREAM_FIRST_TYPED };
+    enum {
+        FIELDS = sizeof(struct nt_segment_message),
+        FIRST = NT_STREAM_FIRST_TYPED
+    };
     static const struct {
         uint32_t type;
         uint32_t claimed;
@@ -169,7 +176,10 @@ TEST(malformed_and_oversized_messages_are_refused)
         {NT_MESSAGE_BLOCK, FIELDS, {0}, NT_ERROR_CORRUPT},
         {NT_MESSAGE_STREAM, FIELDS, {0}, NT_ERROR_CORRUPT},
         {NT_MESSAGE_WAIT, 4, {.stream = 7}, NT_ERROR_CORRUPT},
-        {NT_MESSAGE_SEGMENT, FIELDS, {.stream = FIRST + 1, .count = 1, .size = 8}, NT_ERROR_CORRUPT},
+        {NT_MESSAGE_SEGMENT,
+         FIELDS,
+         {.stream = FIRST + 1, .count = 1, .size = 8},
+         NT_ERROR_CORRUPT},
         {NT_MESSAGE_SEGMENT, FIELDS, {.stream = FIRST, .count = 999, .size = 8}, NT_ERROR_CORRUPT},
         {NT_MESSAGE_SEGMENT, FIELDS, {.stream = FIRST, .count = 999, .size = 7992}, NT_ERROR_LIMIT},
         {NT_MESSAGE_SEGMENT, UINT32_MAX, {0}, NT_ERROR_LIMIT},

@@ -44,7 +44,8 @@ static size_t events_outside(size_t from, size_t to)
     for (size_t at = NT_FILE_HEADER_SIZE;
          nt_block_parse(file.data + at, file.size - at, &header, &error);
          at += nt_block_size(&header)) {
-        if (header.type == NT_BLOCK_TYPE_EVENTS && (at >= to || at + nt_block_size(&header) <= from))
+        if (header.type == NT_BLOCK_TYPE_EVENTS &&
+            (at >= to || at + nt_block_size(&header) <= from))
             count += header.count;
     }
     return count;

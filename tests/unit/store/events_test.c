@@ -75,7 +75,10 @@ TEST(huffman_codes_are_limited_in_length)
 
 TEST(merging_breaks_ties_by_input)
 {
-    enum { INPUTS = 5, EACH = 200 };
+    enum {
+        INPUTS = 5,
+        EACH = 200
+    };
     struct nt_event events[INPUTS][EACH];
     struct nt_event out[7];
     struct nt_event last = {0};
@@ -184,10 +187,9 @@ static const char *cut_piece(const char *name, const struct test_events *events,
 TEST(pieces_read_as_one_trace)
 {
     struct test_events events = test_make_events(12000, 2, 6);
-    const char *paths[] = {cut_piece("c.ntr", &events, 8000, 12000),
-                           cut_piece("a.ntr", &events, 0, 4000),
-                           cut_piece("b.ntr", &events, 4000, 8000),
-                           cut_piece("overlap.ntr", &events, 5000, 7000)};
+    const char *paths[] = {
+        cut_piece("c.ntr", &events, 8000, 12000), cut_piece("a.ntr", &events, 0, 4000),
+        cut_piece("b.ntr", &events, 4000, 8000), cut_piece("overlap.ntr", &events, 5000, 7000)};
     struct test_reading reading;
     for (size_t count = 2; count <= 3; count++) {
         struct nt_reader *reader = nt_reader_open(paths, count, &error);

@@ -99,7 +99,8 @@ TEST(on_new_events_at_every_precision)
     const char *path = test_path("events.ntr");
     for (size_t i = 0; i < NT_COUNT(counts); i++) {
         struct test_events events = test_make_events(counts[i], 2, i);
-        assert_ok(test_write_events(nt_writer_create(path, NULL, &error), &events, SIZE_MAX, &error));
+        assert_ok(
+            test_write_events(nt_writer_create(path, NULL, &error), &events, SIZE_MAX, &error));
         assert_readers_agree(path, counts[i]);
         nt_array_free(&events.list);
     }

@@ -19,7 +19,10 @@ static const struct nt_field fields[] = {
     NT_FIELD(struct sample, ratio, NT_FIELD_FLOAT),
 };
 
-enum { COUNT = 1000, PER_SEGMENT = 300 };
+enum {
+    COUNT = 1000,
+    PER_SEGMENT = 300
+};
 
 static struct nt_error error;
 
@@ -35,8 +38,8 @@ static struct nt_schema schema_of(const char *name)
 
 static struct sample sample_at(size_t i)
 {
-    return (struct sample){i / 4 * 10, 500 - (int32_t)i, (uint16_t)(i * i), (uint8_t)i, "label",
-                           (double)i / 3};
+    return (struct sample){i / 4 * 10, 500 - (int32_t)i, (uint16_t)(i * i),
+                           (uint8_t)i, "label",          (double)i / 3};
 }
 
 static bool add_samples(struct nt_stream *stream, size_t from, size_t to, struct nt_error *failure)
