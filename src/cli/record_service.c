@@ -250,10 +250,8 @@ static bool prepare(void *context, struct nt_record_session *session, struct nt_
         .metrics_period_ns = given_or(state->metrics_period, DEFAULT_METRICS_PERIOD_NS),
         .context = state,
         .tell = tell};
-    if (has_ring(state))
-        sigaction(SIGUSR2,
-                  &(struct sigaction){.sa_handler = ask_for_snapshot, .sa_flags = SA_RESTART},
-                  NULL);
+    struct sigaction action = {.sa_handler = ask_for_snapshot, .sa_flags = SA_RESTART};
+    sigaction(SIGUSR2, &action, NULL);
     state->service = nt_service_new(&options, error);
     if (!state->service)
         return false;

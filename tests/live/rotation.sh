@@ -22,6 +22,13 @@ for piece in timed/*.ntr; do
 done
 expect_equal "$sum" "$total" "calls in the pieces, one by one"
 
+start --rotate-size 100M --keep-time 200ms --ring-dir rings -o timed
+only_the_open_piece() {
+    (($(files "timed/trace-*") == 1))
+}
+wait_until only_the_open_piece
+stop
+
 start --rotate-size 256K --keep 1M --ring-dir rings -o sized
 incident paced paced 600000 200000 &
 wait_until status_is '.pieces.begun > 5'

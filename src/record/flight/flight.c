@@ -18,7 +18,7 @@
 #define CHECKPOINT_SHARE 20 /* cuts are at most one part in so many of the ring */
 #define ROTATION_PERIOD_NS (250 * NT_MILLISECOND)
 #define RETRY_NS NT_SECOND
-#define RETENTION_PERIOD_NS (60 * NT_SECOND)
+#define SWEEP_PERIOD_NS (60 * NT_SECOND)
 #define MAX_OUTSTANDING 32
 
 struct snapshot_job {
@@ -34,6 +34,7 @@ struct upkeep_job {
     struct nt_flight *flight;
     bool busy;
     bool last;
+    bool sweep; /* delete what has grown too old */
     bool failing;
     uint64_t overhead_ppm;
     uint64_t due_ns;
@@ -55,6 +56,7 @@ struct nt_flight {
     uint64_t now_ns;
     uint64_t cut_ns; /* the latest asked for */
     uint64_t stamp_ns;
+    uint64_t sweep_ns; /* when the next is due */
     uint64_t overhead_ppm;
     uint64_t snapshots;
     uint64_t failures;
@@ -265,8 +267,11 @@ static bool run_upkeep(struct nt_job *job, struct nt_error *error)
     struct upkeep_job *self = (struct upkeep_job *)job;
     const struct nt_flight *flight = self->flight;
     const struct nt_retention *retention = &flight->options.retention;
-    if (retention->age_ns != 0)
+    if (self->sweep) {
         nt_folder_retain(flight->folder, SNAPSHOT_PREFIX, retention, NULL);
+        nt_folder_retain(flight->folder, NT_PIECE_PREFIX, retention, NULL);
+        nt_folder_retain(flight->folder, NT_RECOVERED_PREFIX, retention, NULL);
+    }
     return !flight->rotation ||
            nt_rotation_step(flight->rotation, self->last, self->overhead_ppm, error);
 }
@@ -288,24 +293,31 @@ static void upkeep_done(struct nt_job *job)
     self->failing = flight->rotation_state.start_ns == 0 && (self->failing || !job->ok);
 }
 
+static bool rotation_is_due(const struct nt_flight *flight)
+{
+    struct nt_ring_state ring = nt_ring_state(flight->ring);
+    bool behind = ring.head - flight->rotation_state.position > ring.capacity / 8;
+    return flight->finished || flight->now_ns >= flight->upkeep.due_ns ||
+           (behind && !flight->upkeep.failing);
+}
+
 static void keep_up(struct nt_flight *flight)
 {
     struct upkeep_job *upkeep = &flight->upkeep;
-    if (upkeep->busy || (!flight->rotation && flight->options.retention.age_ns == 0))
+    uint64_t age_ns = flight->options.retention.age_ns;
+    bool sweep = age_ns != 0 && flight->now_ns >= flight->sweep_ns;
+    if (upkeep->busy || !(sweep || (flight->rotation && rotation_is_due(flight))))
         return;
-    struct nt_ring_state ring = nt_ring_state(flight->ring);
-    bool behind = flight->rotation && !upkeep->failing &&
-                  ring.head - flight->rotation_state.position > ring.capacity / 8;
-    if (flight->now_ns < upkeep->due_ns && !behind && !flight->finished)
-        return;
-    *upkeep = (struct upkeep_job){
-        .job = {.run = run_upkeep, .done = upkeep_done},
-        .flight = flight,
-        .busy = true,
-        .last = flight->finished,
-        .failing = upkeep->failing,
-        .overhead_ppm = flight->overhead_ppm,
-        .due_ns = flight->now_ns + (flight->rotation ? ROTATION_PERIOD_NS : RETENTION_PERIOD_NS)};
+    if (sweep)
+        flight->sweep_ns = flight->now_ns + NT_MIN(age_ns / 4, SWEEP_PERIOD_NS);
+    *upkeep = (struct upkeep_job){.job = {.run = run_upkeep, .done = upkeep_done},
+                                  .flight = flight,
+                                  .busy = true,
+                                  .last = flight->finished,
+                                  .sweep = sweep,
+                                  .failing = upkeep->failing,
+                                  .overhead_ppm = flight->overhead_ppm,
+                                  .due_ns = flight->now_ns + ROTATION_PERIOD_NS};
     nt_worker_submit(&flight->disk, &upkeep->job);
 }
 

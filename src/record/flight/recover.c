@@ -16,7 +16,6 @@
 #include <unistd.h>
 
 #define SUFFIX ".ring"
-#define RECOVERED_PREFIX "recovered"
 
 int nt_flight_create_file(const char *place, char path[PATH_MAX], struct nt_error *error)
 {
@@ -189,7 +188,7 @@ bool nt_flight_move_to_folder(const struct nt_orphan *orphan, const char *folder
     char name[64];
     uint64_t stamp_ns = orphan->written_ns;
     do {
-        snprintf(name, sizeof name, RECOVERED_PREFIX "-%s.ntr", nt_folder_stamp(stamp_ns).text);
+        snprintf(name, sizeof name, NT_RECOVERED_PREFIX "-%s.ntr", nt_folder_stamp(stamp_ns).text);
         if (!nt_folder_path(path, folder, name, error))
             return false;
         stamp_ns += NT_MILLISECOND;
@@ -220,6 +219,6 @@ void nt_flight_tidy_orphans(const char *place, const char *folder,
         if (nt_flight_move_to_folder(&orphans.list.items[i], folder, path, &recovery, &ignored))
             unlink(orphans.list.items[i].path);
     }
-    nt_folder_retain(folder, RECOVERED_PREFIX, retention, NULL);
+    nt_folder_retain(folder, NT_RECOVERED_PREFIX, retention, NULL);
     nt_array_free(&orphans.list);
 }

@@ -12,8 +12,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define PREFIX "trace"
-
 struct nt_rotation {
     struct nt_ring *ring;
     struct nt_rotation_options options;
@@ -60,7 +58,7 @@ static bool name_piece(struct nt_rotation *rotation, struct nt_error *error)
 {
     char name[64];
     rotation->stamp_ns = NT_MAX(nt_realtime_ns(), rotation->stamp_ns + NT_MILLISECOND);
-    snprintf(name, sizeof name, PREFIX "-%s.ntr", nt_folder_stamp(rotation->stamp_ns).text);
+    snprintf(name, sizeof name, NT_PIECE_PREFIX "-%s.ntr", nt_folder_stamp(rotation->stamp_ns).text);
     return nt_folder_path(rotation->path, rotation->options.folder, name, error);
 }
 
@@ -70,7 +68,7 @@ static bool make_way(const struct nt_rotation *rotation, struct nt_error *error)
     struct nt_retention limits = rotation->options.retention;
     if (limits.size != 0)
         limits.size -= NT_MIN(rotation->options.size, limits.size - 1);
-    return nt_folder_retain(rotation->options.folder, PREFIX, &limits, error);
+    return nt_folder_retain(rotation->options.folder, NT_PIECE_PREFIX, &limits, error);
 }
 
 static bool begin_piece(struct nt_rotation *rotation, const struct nt_ring_cut *cut,

@@ -8,6 +8,8 @@
 #include "record/flight/folder.h"
 #include "record/flight/ring.h"
 
+#define NT_PIECE_PREFIX "trace"
+
 struct nt_rotation_options {
     const char *folder; /* borrowed */
     uint64_t size;      /* of a piece; 0 for any */
