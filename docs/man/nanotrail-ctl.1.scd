@@ -33,8 +33,9 @@ shorter status and the profiles of their own running processes.
 	Detach every probe, and attach them again. The trace marks the interval.
 
 *profile*
-	Counts and times for each process since the recorder started. For several
-	processes, text shows only the busiest rows.
+	Counts and times for each process since the recorder started. A plain recording
+	counts from a second before its first answer. For several processes, text
+	shows only the busiest rows.
 
 *stop*
 	Ends the recording, and returns once its files are whole.

@@ -167,7 +167,13 @@ static bool open_skeleton(struct nt_loader *loader, const struct nt_kernel *kern
                           const struct nt_loader_options *options, bool verbose,
                           struct nt_error *error)
 {
-    struct nt_skeleton *skeleton = loader->skeleton = nt_skeleton__open();
+    /* libbpf 1.1 looks in modules for a type that the kernel lacks, and fails if it may not list
+     * them, which takes CAP_SYS_ADMIN. Given a path, it looks only there. */
+    LIBBPF_OPTS(bpf_object_open_opts, open_options);
+    uint32_t btf_id = 0;
+    if (bpf_btf_get_next_id(0, &btf_id) == -EPERM)
+        open_options.btf_custom_path = "/sys/kernel/btf/vmlinux";
+    struct nt_skeleton *skeleton = loader->skeleton = nt_skeleton__open_opts(&open_options);
     if (!skeleton)
         return nt_fail_errno(error, errno, "cannot open the probes");
     for (struct bpf_program *handle = NULL;

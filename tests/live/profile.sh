@@ -46,6 +46,8 @@ expect_no_match m.prom '^[^#n]|^$'
 expect_equal "$(files '*.ntr')" 0 "traces written"
 
 start -o plain.ntr
+ctl profile --json >first.json
+expect_json first.json '.duration_ns > 0.9e9 and (.rows | length) > 0'
 ./own_profile >own.txt
 expect_match own.txt '^syscall getppid: 1000 times'
 stop

@@ -58,7 +58,8 @@ static bool name_piece(struct nt_rotation *rotation, struct nt_error *error)
 {
     char name[64];
     rotation->stamp_ns = NT_MAX(nt_realtime_ns(), rotation->stamp_ns + NT_MILLISECOND);
-    snprintf(name, sizeof name, NT_PIECE_PREFIX "-%s.ntr", nt_folder_stamp(rotation->stamp_ns).text);
+    snprintf(name, sizeof name, NT_PIECE_PREFIX "-%s.ntr",
+             nt_folder_stamp(rotation->stamp_ns).text);
     return nt_folder_path(rotation->path, rotation->options.folder, name, error);
 }
 

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #define UNPRIVILEGED_SHARE 50 /* they get one part in so many of the recorder's thread */
+#define FIRST_PROFILE_NS NT_SECOND
 #define START_TIME_FIELD 22
 
 static void answer_text(struct nt_peer *peer, const char *text)
@@ -94,9 +95,8 @@ static bool answer_profile(struct nt_service *service, struct nt_peer *peer, str
 {
     const struct nt_control_request *request = &peer->request;
     if (!service->tables)
-        return nt_fail(error, NT_ERROR_UNSUPPORTED,
-                       "this recorder keeps no profiles; start it with --profile, --flight or "
-                       "--control, or use `nanotrail report` on its trace");
+        return nt_fail(error, NT_ERROR_NOT_PERMITTED,
+                       "this recorder keeps no profiles until root asks it for one");
     bool chosen = request->pid != 0 || *request->text;
     struct asker asker = {service, peer};
     struct nt_tables_query query = {.wanted = is_wanted,
@@ -109,7 +109,7 @@ static bool answer_profile(struct nt_service *service, struct nt_peer *peer, str
     if (ok && processes == 0 && chosen)
         ok = peer->privileged
                  ? nt_fail(error, NT_ERROR_NOT_FOUND,
-                           "no such process has run since the recorder started")
+                           "no such process has run since the recorder began its tables")
                  : nt_fail(error, NT_ERROR_NOT_PERMITTED,
                            "no such process of yours is running; to see others, use sudo");
     if (ok)
@@ -175,6 +175,21 @@ static bool answer(struct nt_service *service, struct nt_peer *peer, struct nt_e
     return true;
 }
 
+/* A plain recording begins its tables when first asked, and that answer waits for some figures. */
+static bool begin_tables(struct nt_service *service, struct nt_peer *peer, struct nt_error *error)
+{
+    if (service->tables || !peer->privileged || peer->state != NT_PEER_WAITING ||
+        peer->request.command != NT_COMMAND_PROFILE)
+        return true;
+    struct nt_recorder_stats stats;
+    nt_recorder_stats(service->recorder, &stats);
+    service->before_tables =
+        (struct nt_profile_totals){stats.elapsed_ns, stats.lost_events, service->reduced_ns};
+    peer->asked_ns += FIRST_PROFILE_NS;
+    service->tables = nt_tables_new(service->model, error);
+    return service->tables != NULL;
+}
+
 /* A profile waits until all that came before the request has been drained. */
 static bool is_ready(const struct nt_service *service, const struct nt_peer *peer)
 {
@@ -190,6 +205,8 @@ bool nt_service_serve(struct nt_service *service, struct nt_error *error)
     for (size_t i = 0; (peer = nt_control_peer(service->control, i)); i++) {
         if (peer->state == NT_PEER_FOLLOWING)
             nt_feed_put_number(&peer->out, NT_FRAME_TIME, service->now_ns);
+        if (!begin_tables(service, peer, error))
+            return false;
         if (!is_ready(service, peer) ||
             (!peer->privileged && service->next_unprivileged_ns > now_ns + 20 * NT_MILLISECOND))
             continue;

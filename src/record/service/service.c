@@ -158,8 +158,11 @@ size_t nt_service_profile(struct nt_service *service, const struct nt_tables_que
     nt_recorder_stats(service->recorder, &stats);
     if (!service->finished)
         nt_model_advance(service->model, nt_recorder_watermark_ns(service->recorder), &ignored);
-    nt_profile_put_totals(
-        out, &(struct nt_profile_totals){stats.elapsed_ns, stats.lost_events, service->reduced_ns});
+    const struct nt_profile_totals *before = &service->before_tables;
+    nt_profile_put_totals(out,
+                          &(struct nt_profile_totals){stats.elapsed_ns - before->duration_ns,
+                                                      stats.lost_events - before->lost_events,
+                                                      service->reduced_ns - before->reduced_ns});
     return nt_tables_encode(service->tables, query, out);
 }
 

@@ -13,8 +13,8 @@ struct nt_service {
     struct nt_recorder *recorder;
     struct nt_model *model;
     struct nt_governor *governor;
-    struct nt_tables *tables;
     /* Each of these may be NULL. */
+    struct nt_tables *tables;
     struct nt_flight *flight;
     struct nt_control *control;
     struct nt_watch *watch;
@@ -23,6 +23,7 @@ struct nt_service {
 
     struct nt_schedule schedule;
     struct nt_scribe metrics;
+    struct nt_profile_totals before_tables;
     uint32_t allowed; /* enum nt_group */
     uint64_t now_ns;  /* the watermark, as of the last step */
     uint64_t reduced_ns;
