@@ -199,6 +199,28 @@ bool nt_linux_at(struct nt_linux *state, const struct nt_linux_place *place)
            (same || nt_linux_event(state, NT_EVENT_RUNNING, place->tid, 0, 0));
 }
 
+bool nt_linux_switch_in(struct nt_linux *state, const struct nt_linux_place *place)
+{
+    struct nt_linux_place before = *place;
+    before.tid = NT_LINUX_UNKNOWN;
+    before.cpu = place->cpu == NT_LINUX_UNKNOWN ? invent_cpu(state, place) : place->cpu;
+    bool has_cpus = state->has_cpus || place->cpu != NT_LINUX_UNKNOWN;
+    if (!nt_linux_at(state, &before))
+        return false;
+    state->has_cpus = has_cpus;
+    struct nt_linux_cpu *cpu = &state->cpus.items[state->cpu];
+    if (cpu->known && cpu->tid == place->tid)
+        return true;
+    struct nt_linux_thread *thread = nt_linux_thread(state, place->tid);
+    if (!thread)
+        return false;
+    thread->cpu = state->cpu;
+    state->unseen_switches++;
+    *cpu = (struct nt_linux_cpu){place->tid, .known = true, .seen = true, .last_ns = cpu->last_ns};
+    return nt_linux_describe(state, place->tid, place->pid, place->comm) &&
+           nt_linux_event(state, NT_EVENT_SWITCH, place->tid, 0, NT_SWITCH_RUNNABLE);
+}
+
 bool nt_linux_lost(struct nt_linux *state, uint32_t number, uint64_t count)
 {
     struct nt_linux_cpu *cpu = cpu_of(state, number < NT_MAX_CPUS ? number : 0);
@@ -223,7 +245,7 @@ static void tell_missing(const struct nt_linux *state)
         nt_import_missing(import, "The source has no sched_waking, so waits have no cause.");
     else if (state->unseen_switches > state->switches / 4)
         nt_import_missing(import, "The source follows only some threads, as perf does without -a, "
-                                  "so many waits are unknown.");
+                                  "so what held up the others is unknown.");
     if (!(state->groups & NT_GROUP_SYSCALL))
         nt_import_missing(import, "It has no syscalls, so their time counts with the user's.");
     if (!(state->groups & NT_GROUP_IRQ))

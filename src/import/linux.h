@@ -76,6 +76,7 @@ struct nt_linux {
     bool has_flags;   /* the source says which records are in interrupts */
     bool has_pids;    /* it gives processes */
     bool has_cpus;
+    bool has_sched_switch; /* as a tracepoint */
     uint64_t switches;
     uint64_t unseen_switches;
     uint64_t period_ns; /* of the last sample */
@@ -91,6 +92,9 @@ void nt_linux_free(struct nt_linux *state);
 /* `place->cpu` is below NT_MAX_CPUS, or unknown. */
 bool nt_linux_at(struct nt_linux *state, const struct nt_linux_place *place);
 bool nt_linux_lost(struct nt_linux *state, uint32_t cpu, uint64_t count);
+
+/* In place of nt_linux_at: the place's thread gets its CPU, perhaps from one that is not known. */
+bool nt_linux_switch_in(struct nt_linux *state, const struct nt_linux_place *place);
 
 /* The thread of the present record, or 0. */
 uint32_t nt_linux_current(const struct nt_linux *state);

@@ -86,6 +86,7 @@ bool nt_linux_switch(struct nt_linux *state, struct nt_linux_task previous,
     }
     *cpu = (struct nt_linux_cpu){next.tid, .known = true, .seen = true, .last_ns = cpu->last_ns};
     state->switches++;
+    state->has_sched_switch = true;
     if (!nt_linux_describe(state, previous.tid, 0, previous.comm) ||
         !nt_linux_describe(state, next.tid, 0, next.comm) ||
         (!expected && !nt_linux_event(state, NT_EVENT_RUNNING, previous.tid, 0, 0)) ||

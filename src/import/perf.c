@@ -128,6 +128,34 @@ static bool read_heading(struct reader *reader, const char *at)
            nt_linux_syscalls_state(&reader->tracepoints.state.syscalls, reader->import, at);
 }
 
+/*
+ * From --switch-events: "IN", "OUT preempt" or "_CPU_WIDE OUT next pid/tid: 5/6". Without -a the
+ * other thread is not named, and the CPU's time is unknown until one of the workload's is back.
+ */
+static bool read_switch(struct nt_linux *state, struct nt_linux_place place, const char *at)
+{
+    struct nt_linux_task task = {place.tid, place.comm};
+    struct nt_linux_task other = {.comm = nt_slice_of("")};
+    bool machine_wide = nt_take(&at, "_CPU_WIDE");
+    if (place.tid == NT_LINUX_UNKNOWN)
+        return true;
+    if (!nt_take(&at, " OUT")) {
+        if (machine_wide)
+            return nt_linux_at(state, &place);
+        return nt_linux_switch_in(state, &place);
+    }
+    /* The tracepoint, if it was on, has just told the same. */
+    if (state->has_sched_switch)
+        return true;
+    enum nt_switch_state why = nt_take(&at, " preempt") ? NT_SWITCH_RUNNABLE : NT_SWITCH_SLEEPING;
+    const char *end = at + nt_slice_trim(nt_slice_of(at)).length + strspn(at, " ");
+    if (machine_wide && (!take_task_id(at, &end, &other.tid) || other.tid == NT_LINUX_UNKNOWN))
+        other.tid = 0;
+    bool ok = nt_linux_at(state, &place) && nt_linux_switch(state, task, why, other);
+    state->has_sched_switch = false;
+    return ok && (machine_wide || nt_linux_event(state, NT_EVENT_GAP, 0, 0, 1));
+}
+
 static bool read_event(struct reader *reader, const char *line)
 {
     struct nt_linux *state = &reader->tracepoints.state;
@@ -143,6 +171,8 @@ static bool read_event(struct reader *reader, const char *line)
     }
     uint64_t number = 0;
     at = nt_skip_blanks(at);
+    if (nt_take(&at, "PERF_RECORD_SWITCH"))
+        return read_switch(state, place, at);
     if (nt_take(&at, "PERF_RECORD_"))
         return !nt_take(&at, "LOST lost ") || !nt_take_decimal(&at, &number) ||
                nt_linux_lost(state, place.cpu, number);
@@ -216,6 +246,8 @@ static bool claims_line(const char *line)
     uint64_t period = 0;
     if (!at || !nt_take_blanks(&at))
         return false;
+    if (nt_take(&at, "PERF_RECORD_"))
+        return true;
     nt_take_decimal(&at, &period);
     struct nt_slice name = nt_take_word(&at);
     return name.length > 1 && name.text[name.length - 1] == ':';
@@ -224,7 +256,7 @@ static bool claims_line(const char *line)
 static bool read_perf(struct nt_import *import)
 {
     static const char *const command[] = {
-        "perf", "script", "--header", "--ns", "--show-lost-events", "-F", "+pid", "-i", NULL};
+        "perf", "script", "--header", "--ns", "--show-lost-events", "--show-switch-events", "-F", "+pid", "-i", NULL};
     return nt_import_through_tool(import, claims_file, command, read_text);
 }
 

@@ -10,7 +10,7 @@ unshare --mount perf list tracepoint | grep -c raw_syscalls:sys_enter >/dev/null
 events='raw_syscalls:*,sched:sched_switch,sched:sched_waking,sched:sched_process_*,task:*'
 # The culprit outlives its parent by a moment, and perf would stop with the parent.
 expect_status 0 nanotrail record -o ours.ntr -- unshare --mount \
-    perf record -q -B -N -o perf.data -e "$events" -- sh -c "'$NT_BUILD/workloads/waits' pipe | cat"
+    perf record -q -B -N -o perf.data --switch-events -e "$events" -- sh -c "'$NT_BUILD/workloads/waits' pipe | cat"
 expect_status 0 nanotrail import perf.data -o theirs.ntr --json
 expect_json out '.bad_lines == 0 and .lost_events == 0'
 expect_status 0 nanotrail check theirs.ntr
@@ -27,7 +27,7 @@ syscalls theirs.ntr | diff ours.txt - || fail "the syscall counts differ"
 
 for trace in ours.ntr theirs.ntr; do
     expect_status 0 nanotrail why "$trace" --tid "$tid" --json
-    # Other work here may hold the CPU. perf follows only the workload, so to it that is unknown.
+    # Other work here may hold the CPU, and perf, following only the workload, cannot say whose.
     expect_json out '[.causes[] | select(.kind != "runqueue" and .kind != "unknown")][0] |
         .comm == "culprit" and .kind == "user" and .ns > 120e6'
 done
