@@ -1,5 +1,6 @@
 #!/bin/bash
 # info, check and recover, on sound and unsound files. The golden files must never be rewritten.
+# shellcheck disable=SC2016 # jq has variables of its own
 source "$(dirname "$0")/../lib.sh"
 need jq
 golden=$NT_SOURCE/tests/golden
