@@ -3,7 +3,7 @@
 source "$(dirname "$0")/lib.sh"
 source "$NT_SOURCE/tests/support/flight.sh"
 
-storm_ms=${NT_STORM_MS:-1500}
+storm_ms=${NT_STORM_MS:-1000}
 storm() {
     taskset -c 0 incident storm storm "$storm_ms"
 }

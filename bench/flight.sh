@@ -19,4 +19,5 @@ nanotrail info "$snapshot" --json >info.json 2>/dev/null
 figure "events a second on each core" "$(jq '.events / .duration_ns * 1e9 / 2' info.json)"
 figure "lost events" "$(jq .lost_events info.json)"
 figure "bytes an event" "$(calculate "$(stat -c %s "$snapshot") / $(jq .events info.json)")"
-figure "history in 64 MiB" "$(jq '.duration_ns / 1e9' info.json)" s
+figure "size of the snapshot" "$(calculate "$(stat -c %s "$snapshot") / 2^20")" MiB
+figure "history in it" "$(jq '.duration_ns / 1e9' info.json)" s

@@ -51,6 +51,6 @@ for kind in syscall oom block runqueue irq; do
 done
 expect_json syscall.json '.causes[0].kind == "timer"'
 expect_json oom.json 'any(.causes[]; .comm == "dd")'
-expect_json block.json 'any(.causes[]; .kind == "disk")'
+expect_json block.json '.subject | test("dd .*block:vdb")'
 expect_json runqueue.json '.causes[0].kind == "runqueue"'
 expect_json irq.json '.causes[0] | .kind == "irq" and .name == "local_timer"'

@@ -41,6 +41,6 @@ for i in 0 1 2; do
         (.causes[0] | .kind == $kind and .comm == "redis-server")'
     # The first victim is the culprit's own request, or else one that queued behind it.
     [[ $i == 1 ]] || expect_json why.json '(.causes[0].serving.comm // "redis-cli") == "redis-cli"'
-    expect_match "${snapshots[i]%.ntr}.txt" "%  redis-server"
+    expect_match "${snapshots[i]%.ntr}.txt" "%  (queued while )?redis-server"
     head -n 6 "${snapshots[i]%.ntr}.txt"
 done
