@@ -35,6 +35,8 @@ compare "a frame while zooming, mean ms" zoom_mean
 compare "a frame while zooming, 95th percentile" zoom_p95
 compare "a frame while panning, mean ms" pan_mean
 compare "a frame while panning, 95th percentile" pan_p95
+compare "the page's CPU time in a frame, zooming, ms" zoom_cpu
+compare "the page's CPU time in a frame, panning, ms" pan_cpu
 compare "a jump until all is sharp, mean ms" jump_mean
 compare "a jump until all is sharp, longest" jump_most
 compare "server's peak memory, MiB" server_mib

@@ -43,9 +43,19 @@ async function frames([what, count]) {
   return times;
 }
 
+const devtools = await page.context().newCDPSession(page);
+await devtools.send("Performance.enable", { timeDomain: "threadTicks" });
+
+async function pageCpuMs() {
+  const { metrics } = await devtools.send("Performance.getMetrics");
+  return metrics.find(({ name }) => name === "TaskDuration").value * 1000;
+}
+
 async function measure(name, ...moves) {
   const times = [];
+  const before = await pageCpuMs();
   for (const move of moves) times.push(...(await page.evaluate(frames, move)));
+  figures[`${name}_cpu`] = ((await pageCpuMs()) - before) / times.length;
   await settle(page);
   times.sort((a, b) => a - b);
   figures[`${name}_mean`] = times.reduce((sum, time) => sum + time) / times.length;

@@ -352,8 +352,8 @@ describe("a memory trace", () => {
       const [colour] = await ui.column(point);
       return Math.sign(parseInt(colour.slice(1, 3), 16) - parseInt(colour.slice(5), 16));
     };
-    assert.match(await tooltip(at(0.2, 1)), /0x11000 \+ 4 KiB\s+[1-9]\d+ reads\s+0 writes/);
-    assert.match(await tooltip(at(0.8, 6)), /0x16000 \+ 4 KiB\s+0 reads\s+[1-9]\d+ writes/);
+    assert.match(await tooltip(at(0.2, 1)), /0x11000 \+ 8 B\s+[1-9]\d+ reads\s+0 writes/);
+    assert.match(await tooltip(at(0.8, 6)), /0x16000 \+ 8 B\s+0 reads\s+[1-9]\d+ writes/);
     assert.deepEqual(
       await Promise.all([at(0.2, 1), at(0.2, 6), at(0.8, 6)].map(redOverBlue)),
       [-1, 0, 1],
@@ -369,7 +369,7 @@ describe("a memory trace", () => {
       1,
     );
     await ui.drag(at(0.5, 5), at(0.75, 6));
-    assert.equal(ui.field("addresses"), "0x15000,0x16fff");
+    assert.equal(ui.field("addresses"), "0x15000,0x16007");
     assertNear(ui.view().from, 4000, 30);
     await ui.click("header >> text=Physical");
     assert.match(await ui.text(".addresses"), /^0x10[34]000/);
