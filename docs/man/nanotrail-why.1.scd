@@ -8,8 +8,7 @@ nanotrail-why - explain why a command, thread or request was slow
 
 *nanotrail why* [_OPTION_...] -- _COMMAND_...++
 *nanotrail why* [_FILE_...] *--tid* _TID_ [*--time* _A_,_B_]++
-*nanotrail why* [_FILE_...] *--slowest* | *--request* _ID_ | *--tail* _PERCENT_
-[*--port* _PORT_ | *--region* _NAME_]
+*nanotrail why* [_FILE_...] *--slowest* | *--request* _ID_ | *--tail* _PERCENT_ [*--port* _PORT_ | *--region* _NAME_]
 
 # DESCRIPTION
 
