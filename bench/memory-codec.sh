@@ -37,7 +37,7 @@ record boot --cycles ",$(console_cycle 'compile starts')" -- "${guest[@]}"
 for name in cc1 gzip python boot; do
     figure "$name: the whole file" "$(nanotrail info $name.ntr --json |
         jq "$(stat -c %s $name.ntr) * 8 / (.streams[] | select(.name == \"memory\").entries)")" bits
-    "$codec" size $name.ntr 3 >sizes
+    "$codec" size $name.ntr 2 >sizes
     read -r default max xz <sizes
     figure "$name: xz -6" "$xz" bits
     figure "$name: default" "$default" "bits, $(calculate "int($xz / $default * 10) / 10")x smaller"

@@ -5,11 +5,11 @@ source "$NT_SOURCE/tests/support/memory-guest.sh"
 
 mkdir root
 cp "$NT_BUILD/workloads/sweep" root/
-guest_kernel=$guest_shortcuts
+# Several vCPUs follow the host's clock. Told of a 40 GHz TSC, the guest ticks seldom enough to get on
+# even on a busy host.
+guest_kernel="$guest_shortcuts tsc_early_khz=40000000 tsc=reliable no_timer_check"
 guest_prepare <<'END'
-busybox taskset 2 /sweep 300 20 1 &
-wait
-echo "sweep had pid $!"
+busybox sh -c 'echo "sweep had pid $$"; exec busybox taskset 2 /sweep 300 20 1'
 END
 nanotrail mem record --values stores --keep-ram real.img -- "${guest[@]}" -smp 2 </dev/null >console
 pid=$(sed -n 's/^sweep had pid \([0-9]*\).*/\1/p' console)
@@ -20,6 +20,7 @@ init=$(sed -n 's,.* time=\([0-9]*\) .*Run /init.*,\1,p' lines)
 
 # The pattern belongs to its process, in user mode on the second vCPU, and to nobody else.
 nanotrail mem stats --json --top 0 --mode user --cycles "$init," >user.json
+# shellcheck disable=SC2016
 expect_json user.json --argjson pid "$pid" '
     .hot_pages | map(select(.address | test("^0x20......$")) | [.comm, .pid, .reads, .writes]) |
     length == 300 and unique == [["sweep", $pid, 64 * 20, 64]]'

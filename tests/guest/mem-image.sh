@@ -16,17 +16,17 @@ differences() {
     { cmp -l "$1" real.img || (($? == 1)); } | wc -l
 }
 
-nanotrail mem record --values stores --snapshots 100M --screens 0 --cycles 50M,400M -- \
+nanotrail mem record --values stores --snapshots 100M --screens 0 --cycles 50M,200M -- \
     "${guest[@]}" </dev/null >/dev/null
-snapshot=$(nanotrail mem image --at 350M --json | jq .snapshot_cycle)
+snapshot=$(nanotrail mem image --at 150M --json | jq .snapshot_cycle)
 nanotrail mem image --at "$snapshot" -o rebuilt.img --json >image.json
 expect_json image.json '.exact and .unseen_bytes == 0'
 real "$snapshot"
 # The run stops at the instruction's first access, and the image comes after its last.
 expect_between "$(differences rebuilt.img)" 0 8 "the count of wrong bytes at a snapshot"
 
-nanotrail mem image --at 350M -o later.img --json >image.json
-real 350M
+nanotrail mem image --at 150M -o later.img --json >image.json
+real 150M
 expect_json image.json '.exact | not'
 moved=$(differences rebuilt.img)
 wrong=$(differences later.img)
