@@ -45,7 +45,8 @@ const struct nt_feature nt_features[] = {
      .ways = {{"socket_ready socket_read socket_write", "tcp_accept tcp_destroy_sock",
                "tracepoints", NULL},
               {"readable inet_read tcp_write",
-               "inet6_read unix_read unix_write tcp_write_page tcp_accept tcp_destroy_sock",
+               "inet6_read unix_read unix_write tcp_write_page unix_write_page tcp_accept "
+               "tcp_destroy_sock",
                "fentry and fexit", NULL},
               {"tcp_segment tcp_copied tcp_sent", "tcp_accept tcp_destroy_sock",
                "TCP's own tracepoints", "Unix sockets and the sizes of reads are not seen"}}},

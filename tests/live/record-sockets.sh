@@ -11,7 +11,8 @@ expect_status 0 nanotrail record -- bash -c '
         wait $!
         echo "${job% *} $! $? $(<port)"
     done'
-own_events >all-events
+own_events >own-events
+nanotrail dump | grep ' socket' >all-events
 
 while read -r protocol pid status port; do
     if ((status == 77)); then
@@ -19,7 +20,16 @@ while read -r protocol pid status port; do
         continue
     fi
     expect_equal "$status" 0 "the status of $protocol"
-    grep "^$pid socket" all-events >events
+    grep "^$pid socket" own-events >events
+    # A busy kernel hands TCP's arrivals to another thread, so follow the connection instead.
+    if [[ $protocol != unix ]]; then
+        awk -v port="port=$port" '
+            $3 == "socket" && ($5 == port || $6 == port || $6 == "peer_" port || $7 == "peer_" port) {
+                followed[$4] = 1
+            }
+            followed[$4]
+            $3 == "socket_close" { followed[$4] = 0 }' all-events >events
+    fi
     # The text form leaves out what is 0, as TCP over IPv4 and a Unix socket's port are.
     case $protocol in
     tcp4) description="port=$port peer_port=[0-9]+" ;;

@@ -103,8 +103,11 @@ without_fentry() {
     expect_json doctor.json '.features[] | select(.group == "fault").status == "limited"'
     own_events >events
     expect_match events ' fault$'
-    expect_lines events ' socket_arrive ' 6
-    expect_between "$(grep -c ' socket_read ' events)" 6 7 "reads, and perhaps a peek"
+    local server
+    server=$(nanotrail dump | sed -n 's/.* socket \(socket=[0-9]*\) port=.*accepted=1.*/\1/p')
+    nanotrail dump | sed -n '/ port=/,$p' >events
+    expect_lines events " socket_arrive $server$" 6
+    expect_between "$(grep -c " socket_read $server" events)" 6 7 "reads, and perhaps a peek"
     expect_equal "$(sed -n 's/.* socket_write .*bytes=//p' events | xargs)" \
         "101 102 103 104 105 106" "writes"
 }
@@ -123,11 +126,18 @@ nanotrail doctor --json >doctor.json
 expect_json doctor.json 'all(.features[]; .status == "ok")'
 (($# > 0)) || set -- counts sockets command losses refusals \
     reused_ids pid_namespace time_namespace hotplug disk memory without_fentry two_recorders
+failed=()
 for case; do
+    # In the background, since `set -e` does not apply to a command whose status is tested.
     if declare -F "$case" >/dev/null; then
-        "$case"
+        "$case" &
     else
-        bash "$NT_SOURCE/tests/live/record-$case.sh"
+        bash "$NT_SOURCE/tests/live/record-$case.sh" &
     fi
-    echo "passed: $case"
+    if wait $!; then
+        echo "passed: $case"
+    else
+        failed+=("$case")
+    fi
 done
+((${#failed[@]} == 0)) || fail "${failed[*]}"

@@ -122,6 +122,9 @@ SOCKET_PROBE(tcp_write_page, "fexit/tcp_sendpage", on_transfer(SOCK, NT_USE_WRIT
 SOCKET_PROBE(unix_write, "fexit/unix_stream_sendmsg",
              on_transfer(SOCK_OF_SOCKET, NT_USE_WRITE, arguments[3], 0))
 
+SOCKET_PROBE(unix_write_page, "fexit/unix_stream_sendpage",
+             on_transfer(SOCK_OF_SOCKET, NT_USE_WRITE, arguments[5], 0))
+
 /* Fires for each segment that an established connection receives, with `data` at its header. */
 SEC("tp_btf/tcp_probe")
 int nt_tcp_segment(__u64 *arguments)
