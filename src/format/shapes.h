@@ -48,8 +48,9 @@ static inline size_t nt_shapes_count(const struct nt_shapes *shapes)
 
 static inline size_t nt_shape_hash(const struct nt_event *event)
 {
-    const uint64_t odd = 0x9e3779b97f4a7c15U;
-    return ((event->a + (event->b << 23)) * odd + nt_shape_head(event)) * odd >> 46;
+    /* Turned so that small values fall between the kind and the id. */
+    uint64_t values = event->a + 8 * event->b;
+    return (nt_shape_head(event) + (values << 8 | values >> 56)) * 0x9e3779b97f4a7c15U >> 46;
 }
 
 static inline bool nt_same_shape(const struct nt_event *one, const struct nt_event *other)

@@ -230,15 +230,26 @@ static __attribute__((noinline)) bool add_one(struct nt_writer *writer,
     return nt_fail_memory(error);
 }
 
+/* Returns the first event that needs the slow path. With no call in it, the loop spills nothing. */
+static __attribute__((noinline)) const struct nt_event *
+add_known(const struct nt_writer *writer, const struct nt_event *event, const struct nt_event *end)
+{
+    if (writer->streams.count <= FIRST_CPU_SLOT)
+        return event;
+    const struct stream *cpus = writer->streams.items + FIRST_CPU_SLOT;
+    size_t cpu_count = writer->streams.count - FIRST_CPU_SLOT;
+    while (event < end && NT_LIKELY(event->cpu < cpu_count) && NT_LIKELY(cpus[event->cpu].shapes) &&
+           NT_LIKELY(nt_shapes_add_known(cpus[event->cpu].shapes, event)))
+        event++;
+    return event;
+}
+
 bool nt_writer_add(struct nt_writer *writer, const struct nt_event *events, size_t count,
                    struct nt_error *error)
 {
     for (size_t i = 0; i < count; i++) {
-        size_t slot = (size_t)FIRST_CPU_SLOT + events[i].cpu;
-        struct nt_shapes *shapes =
-            slot < writer->streams.count ? writer->streams.items[slot].shapes : NULL;
-        if (NT_UNLIKELY(!shapes || !nt_shapes_add_known(shapes, &events[i])) &&
-            !add_one(writer, &events[i], error))
+        i = (size_t)(add_known(writer, events + i, events + count) - events);
+        if (i < count && !add_one(writer, &events[i], error))
             return false;
     }
     return nt_queue_check(writer->queue, error);
