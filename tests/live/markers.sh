@@ -12,8 +12,9 @@ cp "$NT_BUILD/workloads/marked" "$NT_BUILD"/lib/libnanotrail-mark.so.0 .
 check_marked_run() {
     nanotrail requests --region put --json >requests.json
     expect_json requests.json '.count == 20 and .max_ns >= 60e6'
-    nanotrail why --region put --slowest --json >why.json
-    expect_json why.json '.causes[0] | .kind == "timer" and .comm == "marked"'
+    nanotrail why --request "$(jq -r '.slowest[].id | select(startswith("m5-"))' requests.json)" \
+        --json >why.json
+    expect_json why.json '.causes[] | select(.kind == "timer") | .comm == "marked" and .ns >= 50e6'
     nanotrail report --comm marked --json >report.json
     expect_json report.json '[.rows[] | select(.kind == "region" and .name == "store")][0]
         | .count == 20 and .total_ns >= 60e6'

@@ -8,10 +8,10 @@ sleep 0.5
 
 stop_a_while() {
     local children
-    mapfile -t children < <(pgrep -P "$server")
-    kill -STOP "${children[@]}" || true
+    mapfile -t children < <(pgrep -P "$server" || true)
+    kill -STOP "${children[@]}" 2>/dev/null || true
     sleep 0.1
-    kill -CONT "${children[@]}" || true
+    kill -CONT "${children[@]}" 2>/dev/null || true
 }
 repeat 0.3 stop_a_while
 judge '.kind == "stopped" and .comm == "postgres"'
