@@ -32,7 +32,7 @@ struct test_events test_make_events(size_t count, unsigned cpus, uint64_t seed)
     struct test_events events = {0};
     uint32_t steps[MAX_TEST_CPUS] = {0};
     uint64_t time_ns = 1000;
-    assert_true(nt_array_reserve(&events.list, count));
+    assert_true(nt_array_reserve(&events.list, count + 1));
     for (size_t i = 0; i < count; i++) {
         uint16_t cpu = (uint16_t)(test_random(&seed) % cpus);
         uint32_t step = steps[cpu]++;
