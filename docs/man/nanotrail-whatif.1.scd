@@ -21,9 +21,9 @@ It predicts the run time of the recorded command. If there is none, or a filter
 names threads, it predicts the mean latency of the requests that those threads
 answered, or failing that the time until they have done their work.
 
-Lock order and waits for a CPU stay as recorded, and a dependency that never
-blocked may be invisible. It warns if the threads waited for a CPU more than a
-tenth of the time that they could run.
+Lock order and the competition for CPUs stay as recorded, and a dependency that
+never blocked may be invisible. It warns if the threads waited for a CPU more than
+a tenth of the time that they could run.
 
 # OPTIONS
 
@@ -53,12 +53,12 @@ tenth of the time that they could run.
 # TARGETS
 
 *comm*:_NAME_, *thread*:_NAME_, *pid*:_N_, *tid*:_N_
-	These threads' time on a CPU. *comm* also covers all threads of a process of
-	that name; *thread* does not.
+	These threads' time on a CPU or preempted. *comm* also covers all threads of a
+	process of that name; *thread* does not.
 
 *syscall*:_NAME_, *region*:_NAME_
-	The time in it, on a CPU or waiting for a device, a timer or the kernel, but
-	not that spent waiting for another program or for a CPU.
+	The time in it, on a CPU, preempted, or waiting for a device, a timer or the
+	kernel, but not that spent waiting for another program.
 
 *device*:_NAME_, *device:all*
 	Waits for this block device, or for any.

@@ -303,6 +303,16 @@ static void woken_by_timer(struct nt_replay *replay, struct nt_runner *runner,
     }
 }
 
+/* Work that takes half as long is preempted half as often. The delay after a wake-up stays. */
+static void wait_for_cpu(struct nt_replay *replay, struct nt_runner *runner,
+                         const struct nt_wait *wait, bool preempted)
+{
+    uint64_t ns = wait->end_ns - wait->start_ns;
+    replay->target_runqueue_ns += runner->targets || runner->subject ? ns : 0;
+    if (preempted)
+        save(replay, runner->gains, runner->targets | waiting_targets(replay, runner, wait), ns);
+}
+
 static void on_wait(void *context, const struct nt_wait *wait)
 {
     struct nt_replay *replay = context;
@@ -311,12 +321,14 @@ static void on_wait(void *context, const struct nt_wait *wait)
     uint64_t ns = wait->end_ns - wait->start_ns;
     if (!runner)
         return;
+    bool preempted = !runner->woken;
+    runner->woken = wait->wake != NT_WAKE_CPU;
     runner->unexplained_ns = wait->wake == NT_WAKE_UNKNOWN ? ns : 0;
     runner->unexplained_until_ns = wait->end_ns;
     if (wait->wake == NT_WAKE_UNKNOWN || wait->wake == NT_WAKE_CONTINUED)
         return;
     if (wait->wake == NT_WAKE_CPU)
-        replay->target_runqueue_ns += runner->targets || runner->subject ? ns : 0;
+        wait_for_cpu(replay, runner, wait, preempted);
     else if (wait->wake == NT_WAKE_THREAD)
         woken_by_thread(replay, runner, wait);
     else if (wait->wake == NT_WAKE_DISK)
@@ -356,6 +368,7 @@ static void on_link(void *context, const struct nt_link *link)
     if (!parent || !child)
         return;
     memcpy(child->gains, parent->gains, replay->width * sizeof(double));
+    child->woken = true;
     identify(replay, parent, link->from);
     if (parent->subject && link->from_ns >= replay->origin_ns)
         replay->first_ns = NT_MIN(replay->first_ns, link->from_ns);

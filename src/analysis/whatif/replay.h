@@ -26,6 +26,7 @@ struct nt_runner {
     uint32_t timeout_call;
     uint64_t unexplained_ns; /* its last wait that no wake-up ended; a message may have */
     uint64_t unexplained_until_ns;
+    bool woken; /* so its next wait for a CPU is no preemption */
     bool exiting;
     bool subject;
     bool retired; /* dead, and kept for the rest of its process until its index is reused */

@@ -58,7 +58,7 @@ struct nt_whatif {
     uint64_t request_count;
     uint64_t baseline_ns;
     uint64_t predicted_ns; /* with all targets; if none was given, with the best one at 50% */
-    double runqueue_share; /* of the targets' threads' time; the replay leaves it as it was */
+    double runqueue_share; /* of the targets' threads' time */
     struct nt_whatif_curve curves[NT_MAX_TARGETS]; /* as given, or else the best first */
     size_t curve_count;
 };

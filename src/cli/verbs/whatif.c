@@ -181,8 +181,8 @@ static bool print_text(const struct nt_whatif *whatif, const struct options *opt
     putchar('\n');
     bool ok = nt_table_print(&table, stdout, NT_OUTPUT_TEXT, error);
     nt_table_free(&table);
-    puts("\nLock order and waits for a CPU stay as recorded, and a dependency that never blocked\n"
-         "may be invisible.");
+    puts("\nLock order and the competition for CPUs stay as recorded, and a dependency that\n"
+         "never blocked may be invisible.");
     return ok;
 }
 
