@@ -1,5 +1,5 @@
 #!/bin/bash
-# Each export of a generated trace: its time against report's, its size and its memory.
+# Each export of a generated trace: its CPU time against report's, its size and its memory.
 source "$(dirname "$0")/lib.sh"
 need jq /usr/bin/time
 
@@ -7,11 +7,11 @@ need jq /usr/bin/time
 events=$(nanotrail info --json | jq .events)
 figure events "$events"
 
-report() { seconds nanotrail report; }
-ours() { rm -rf out out.old && seconds nanotrail export --format "$format" -o out; }
+report() { cpu_seconds nanotrail report; }
+ours() { rm -rf out out.old && cpu_seconds nanotrail export --format "$format" -o out; }
 for format in perfetto ctf otf2 tau tau-trace snailtrail pprof folded tables; do
     rounds 3 report ours
-    ratio "$format: time against report" ours report
+    ratio "$format: CPU time against report" ours report
     figure "$format: size" "$(calculate "$(du -sb out | cut -f1) / $events")" "bytes an event"
     figure "$format: peak memory" \
         "$(calculate "$(peak_kib nanotrail export --format "$format" -o out) / 1024")" MiB

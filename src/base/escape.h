@@ -29,7 +29,8 @@ struct nt_buffer;
 /* The same, appended with an uncounted NUL. The characters in `also` are escaped too. */
 void nt_put_printable(struct nt_buffer *out, const char *text, const char *also);
 
-/* The same as a CSV field, with an apostrophe before what a spreadsheet would take for a formula. */
+/* The same as a CSV field, with an apostrophe before what a spreadsheet would take for a formula.
+ */
 void nt_write_csv_text(FILE *out, const char *text);
 
 #endif

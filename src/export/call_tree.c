@@ -75,10 +75,11 @@ static uint32_t into_activity(struct builder *builder, uint32_t node, uint32_t a
         return node;
     const struct nt_activity *facts = nt_model_activity(builder->model, activity);
     const uint64_t *known = nt_map_find(&builder->activities, activity);
-    return descend(builder, node,
-                   known ? (uint32_t)*known
-                         : remember(builder, &builder->activities, activity,
-                                    label_of(builder, nt_activity_kind_name(facts->kind), facts->name)));
+    return descend(
+        builder, node,
+        known ? (uint32_t)*known
+              : remember(builder, &builder->activities, activity,
+                         label_of(builder, nt_activity_kind_name(facts->kind), facts->name)));
 }
 
 static uint32_t into_stack(struct builder *builder, uint32_t node, uint32_t key)
@@ -195,8 +196,8 @@ bool nt_call_tree_read(struct nt_call_tree *profile, struct nt_export *export)
     struct builder builder = {.profile = profile, .export = export};
     if (!nt_array_resize(&profile->nodes, 1))
         return nt_fail_memory(export->error);
-    bool ok = export->options->profile == NT_PROFILE_CRITICAL ? read_path(&builder)
-                                                              : read_time(&builder);
+    bool ok =
+        export->options->profile == NT_PROFILE_CRITICAL ? read_path(&builder) : read_time(&builder);
     nt_model_free(builder.model);
     nt_map_free(&builder.children);
     nt_map_free(&builder.activities);

@@ -41,7 +41,8 @@ static void begin(struct exporter *exporter, enum nt_event_kind kind, const char
 static void describe(struct exporter *exporter, const struct nt_thread *thread)
 {
     struct nt_ctf_writer *writer = &exporter->writer;
-    if (!thread || thread->idle || nt_map_get(&exporter->described, thread->index, 0) == thread->pid)
+    if (!thread || thread->idle ||
+        nt_map_get(&exporter->described, thread->index, 0) == thread->pid)
         return;
     if (!nt_map_put(&exporter->described, thread->index, thread->pid))
         nt_model_fail_memory(exporter->model);
@@ -84,7 +85,8 @@ static bool put_scheduling(struct exporter *exporter, const struct nt_event *eve
         begin(exporter, event->kind, "sched_waking");
         put_task(exporter, "comm", "tid", event->id);
         nt_ctf_int(writer, "prio", PRIORITY);
-        nt_ctf_int(writer, "target_cpu", target && target->cpu != NT_NO_CPU ? target->cpu : event->cpu);
+        nt_ctf_int(writer, "target_cpu",
+                   target && target->cpu != NT_NO_CPU ? target->cpu : event->cpu);
         return true;
     case NT_EVENT_FORK:
         begin(exporter, event->kind, "sched_process_fork");
@@ -146,8 +148,8 @@ static bool put_call(struct exporter *exporter, const struct nt_event *event)
 /* Traces hold no sectors. Readers pair the two ends by them, so the request's number stands in. */
 static bool put_block(struct exporter *exporter, const struct nt_event *event)
 {
-    static const int lttng_bits[] = {[NT_BLOCK_READ] = 4, [NT_BLOCK_WRITE] = 1,
-                                     [NT_BLOCK_FLUSH] = 128, [NT_BLOCK_DISCARD] = 2};
+    static const int lttng_bits[] = {
+        [NT_BLOCK_READ] = 4, [NT_BLOCK_WRITE] = 1, [NT_BLOCK_FLUSH] = 128, [NT_BLOCK_DISCARD] = 2};
     struct nt_ctf_writer *writer = &exporter->writer;
     bool issues = event->kind == NT_EVENT_BLOCK_ISSUE;
     if (!issues && event->kind != NT_EVENT_BLOCK_COMPLETE)
@@ -155,7 +157,8 @@ static bool put_block(struct exporter *exporter, const struct nt_event *event)
     uint64_t operation = event->a >> 32 & UINT8_MAX;
     uint64_t sectors = NT_MIN(NT_MAX(event->b / SECTOR_SIZE, 1), UINT32_MAX >> 8);
     uint64_t request = (uint32_t)event->a | sectors << 40 |
-                       (uint64_t)(operation < NT_COUNT(lttng_bits) ? lttng_bits[operation] : 0) << 32;
+                       (uint64_t)(operation < NT_COUNT(lttng_bits) ? lttng_bits[operation] : 0)
+                           << 32;
     if (issues && !nt_map_find(&exporter->devices, (uint32_t)request)) {
         begin(exporter, NT_EVENT_BLOCK_PENDING, "lttng_statedump_block_device");
         nt_ctf_unsigned(writer, "dev", (uint32_t)request);
@@ -174,7 +177,8 @@ static bool put_block(struct exporter *exporter, const struct nt_event *event)
     nt_ctf_unsigned(writer, "sector", (uint64_t)event->id << 24);
     nt_ctf_unsigned(writer, "nr_sector", request >> 40);
     nt_ctf_int(writer, "rwbs", (int64_t)(request >> 32 & UINT8_MAX));
-    nt_ctf_signed(writer, issues ? "bytes" : "error", issues ? (int64_t)event->b : -(int64_t)(event->a & 1));
+    nt_ctf_signed(writer, issues ? "bytes" : "error",
+                  issues ? (int64_t)event->b : -(int64_t)(event->a & 1));
     return true;
 }
 
@@ -235,7 +239,8 @@ static void put_fields(struct exporter *exporter, const struct nt_event *event)
                  name ? name : kind->name, "");
     for (size_t i = 0; i < NT_MAX_FIELDS && kind->fields[i].name; i++) {
         const struct nt_kind_field *field = &kind->fields[i];
-        name = i < 2 && renamed[event->kind].fields[i] ? renamed[event->kind].fields[i] : field->name;
+        name =
+            i < 2 && renamed[event->kind].fields[i] ? renamed[event->kind].fields[i] : field->name;
         if (field->type == NT_VALUE_SIGNED)
             nt_ctf_signed(writer, name, (int64_t)nt_kind_field_get(field, event));
         else if (field->type == NT_VALUE_UNSIGNED || field->space == NT_NAMES_SOFTIRQ)
@@ -271,8 +276,9 @@ static void on_event(void *context, const struct nt_event *event, const struct n
     if (event->time_ns < exporter->from_ns || event->time_ns > exporter->to_ns ||
         !nt_filter_cpu(exporter->filter, cpu))
         return;
-    exporter->place = (struct nt_ctf_place){event->time_ns, cpu == NT_NO_CPU ? 0 : cpu,
-                                            thread && event->cpu == cpu ? (int32_t)thread->tid : -1};
+    exporter->place =
+        (struct nt_ctf_place){event->time_ns, cpu == NT_NO_CPU ? 0 : cpu,
+                              thread && event->cpu == cpu ? (int32_t)thread->tid : -1};
     if (event->kind == NT_EVENT_GAP && event->a != 0) {
         nt_ctf_lose(&exporter->writer, &exporter->place, event->a);
     } else if (!nt_kinds[event->kind].state && is_chosen(exporter, event, thread)) {

@@ -1,4 +1,5 @@
-/* Every field is little-endian and aligned to a byte. A stream's file is open only to add a packet. */
+/* Every field is little-endian and aligned to a byte. A stream's file is open only to add a packet.
+ */
 #include "export/ctf_writer.h"
 
 #include "base/clock.h"
@@ -58,9 +59,9 @@ static bool write_packet(struct nt_ctf_writer *writer, uint16_t cpu)
     if (!out)
         return stream->packets && nt_fail_errno(export->error, errno, "cannot write %s", path);
     uint64_t bits = 8 * (sizeof(struct packet_head) + stream->events.size);
-    struct packet_head head = {
-        MAGIC, 0, stream->start_ns, stream->end_ns, bits, bits, stream->packets++, stream->lost_events,
-        cpu};
+    struct packet_head head = {MAGIC, 0,    stream->start_ns,  stream->end_ns,
+                               bits,  bits, stream->packets++, stream->lost_events,
+                               cpu};
     fwrite(&head, sizeof head, 1, out);
     if (stream->events.size > 0)
         fwrite(stream->events.data, 1, stream->events.size, out);
@@ -70,7 +71,8 @@ static bool write_packet(struct nt_ctf_writer *writer, uint16_t cpu)
 }
 
 /* With an open packet that reaches the place's time. NULL after a failure. */
-static struct nt_ctf_stream *stream_at(struct nt_ctf_writer *writer, const struct nt_ctf_place *place)
+static struct nt_ctf_stream *stream_at(struct nt_ctf_writer *writer,
+                                       const struct nt_ctf_place *place)
 {
     if (place->cpu >= writer->streams.count &&
         !nt_array_resize(&writer->streams, (size_t)place->cpu + 1))
@@ -92,7 +94,8 @@ static void declare(struct nt_ctf_writer *writer, uint64_t id, const char *const
     nt_buffer_printf(&writer->declarations, "event {\n\tname = \"");
     for (size_t i = 0; i < 3; i++) {
         for (const char *at = parts[i]; *at; at++)
-            nt_buffer_put_u8(&writer->declarations, isalnum(*at & 0x7f) && *at > 0 ? (uint8_t)*at : '_');
+            nt_buffer_put_u8(&writer->declarations,
+                             isalnum(*at & 0x7f) && *at > 0 ? (uint8_t)*at : '_');
     }
     nt_buffer_printf(&writer->declarations,
                      "\";\n\tid = %" PRIu64 ";\n\tstream_id = 0;\n\tfields := struct {", id);

@@ -9,7 +9,10 @@
 #include <unistd.h>
 
 /* Each NAME is defined as nt_export_NAME, in a file of its own. */
-#define FORMATS(X) X(perfetto) X(ctf) X(otf2) X(tau) X(tau_trace) X(snailtrail) X(pprof) X(folded) X(tables) X(lackey) X(dinero)
+/* clang-format off */
+#define FORMATS(X) X(perfetto) X(ctf) X(otf2) X(tau) X(tau_trace) X(snailtrail) X(pprof) \
+    X(folded) X(tables) X(lackey) X(dinero)
+/* clang-format on */
 
 #define DECLARE(name) extern const struct nt_export_format nt_export_##name;
 #define ADDRESS(name) &nt_export_##name,

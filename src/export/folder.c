@@ -14,7 +14,11 @@
 
 #define OPEN_DIRECTORIES 8
 
-enum contents { NOTHING, EXPORT, OTHER };
+enum contents {
+    NOTHING,
+    EXPORT,
+    OTHER
+};
 
 static bool matches(const char *name, const char *const *patterns)
 {

@@ -45,8 +45,11 @@ static inline bool nt_export_lacks_subject(enum nt_status status)
 /* A thread's state as the bits of the kernel's prev_state. */
 static inline int nt_export_task_state(uint64_t state)
 {
-    static const int bits[] = {[NT_SWITCH_SLEEPING] = 1, [NT_SWITCH_BLOCKED] = 2, [NT_SWITCH_STOPPED] = 4,
- [NT_SWITCH_DEAD] = 16, [NT_SWITCH_IO] = 2};
+    static const int bits[] = {[NT_SWITCH_SLEEPING] = 1,
+                               [NT_SWITCH_BLOCKED] = 2,
+                               [NT_SWITCH_STOPPED] = 4,
+                               [NT_SWITCH_DEAD] = 16,
+                               [NT_SWITCH_IO] = 2};
     return state <= NT_SWITCH_IO ? bits[state] : 0;
 }
 

@@ -47,8 +47,8 @@ FILE *nt_export_gzip(struct nt_export *export, FILE *out)
     if (gzip && deflateInit2(&gzip->stream, LEVEL, Z_DEFLATED, WINDOW_BITS, MEMORY_LEVEL,
                              Z_DEFAULT_STRATEGY) == Z_OK) {
         gzip->out = out;
-        FILE *file =
-            fopencookie(gzip, "w", (cookie_io_functions_t){.write = write_gzip, .close = close_gzip});
+        FILE *file = fopencookie(gzip, "w",
+                                 (cookie_io_functions_t){.write = write_gzip, .close = close_gzip});
         if (file)
             return file;
         deflateEnd(&gzip->stream);

@@ -60,7 +60,8 @@ static void write_names(struct writer *writer)
         } else {
             data.n_event_names = 1;
             name.iid = i - NT_ACTIVITY_KIND_COUNT + 1;
-            name.name = (char *)nt_slices_activity_name(&writer->slices, (uint32_t)name.iid - 1, "");
+            name.name =
+                (char *)nt_slices_activity_name(&writer->slices, (uint32_t)name.iid - 1, "");
         }
         Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
         packet.interned_data = &data;
@@ -76,7 +77,8 @@ static void describe_node(struct writer *writer, const struct nt_lane *lane)
     track.uuid = nt_perfetto_track(NT_PERFETTO_NODE, lane->node);
     if (lane->thread) {
         process.pid = (int32_t)lane->thread->pid;
-        process.process_name = (char *)nt_slices_text(&writer->slices, lane->thread->process->comm, "");
+        process.process_name =
+            (char *)nt_slices_text(&writer->slices, lane->thread->process->comm, "");
         track.process = &process;
     } else {
         track.name = (char *)"Idle CPUs and gaps";
@@ -170,7 +172,8 @@ static bool write_path(struct writer *writer, struct nt_export *export)
         return true;
     }
     if (why->path_truncated)
-        nt_export_warn(export, "the critical path's track has only its %d longest steps", PATH_STEPS);
+        nt_export_warn(export, "the critical path's track has only its %d longest steps",
+                       PATH_STEPS);
     write_steps(writer, why);
     nt_why_free(why);
     return true;

@@ -180,7 +180,8 @@ static void write_flow(struct writer *writer, const struct nt_link *link, const 
 {
     const struct nt_lane *from = nt_slices_lane(writer->slices, link->from);
     const struct nt_lane *to = nt_slices_lane(writer->slices, link->to);
-    if (!from || !to || link->from_ns < writer->slices->from_ns || link->to_ns > writer->slices->to_ns)
+    if (!from || !to || link->from_ns < writer->slices->from_ns ||
+        link->to_ns > writer->slices->to_ns)
         return;
     writer->flows++;
     Perfetto__TrackEvent event = instant(writer, from, cause);
@@ -195,8 +196,10 @@ static void write_flow(struct writer *writer, const struct nt_link *link, const 
 
 static void on_wait(void *context, const struct nt_wait *wait)
 {
-    struct nt_link link = {
-        .from = wait->source, .to = wait->thread, .from_ns = wait->source_ns, .to_ns = wait->end_ns};
+    struct nt_link link = {.from = wait->source,
+                           .to = wait->thread,
+                           .from_ns = wait->source_ns,
+                           .to_ns = wait->end_ns};
     if (wait->exited && (wait->wake == NT_WAKE_THREAD || wait->wake == NT_WAKE_DISK))
         write_flow(context, &link, wait->wake == NT_WAKE_DISK ? "block request" : "wakes", "woken");
 }
@@ -212,8 +215,8 @@ static void on_link(void *context, const struct nt_link *link)
 bool nt_perfetto_write_events(struct nt_slices *slices)
 {
     struct nt_export *export = slices->export;
-    struct writer writer = {slices, nt_scan_model(export->scan, export->error), export->scan->filter,
-                            .out = export->out};
+    struct writer writer = {slices, nt_scan_model(export->scan, export->error),
+                            export->scan->filter, .out = export->out};
     struct nt_observer observer = {
         &writer, .wait = on_wait, .link = on_link, .event = on_event,
         .event_kinds = NT_KIND_BIT(NT_EVENT_SWITCH) | NT_KIND_BIT(NT_EVENT_WAKEUP) |

@@ -7,17 +7,25 @@
 
 #include <inttypes.h>
 
-enum string { EMPTY, SAMPLES, COUNT, TIME, NANOSECONDS, COMMENT, FIRST_NAME };
+enum string {
+    EMPTY,
+    SAMPLES,
+    COUNT,
+    TIME,
+    NANOSECONDS,
+    COMMENT,
+    FIRST_NAME
+};
 
-static void write_heading(FILE *out, const struct nt_export *export, const struct nt_call_tree *profile,
-                          uint64_t duration_ns)
+static void write_heading(FILE *out, const struct nt_export *export,
+                          const struct nt_call_tree *profile, uint64_t duration_ns)
 {
     static const char *const times[] = {"cpu", "off-cpu", "critical-path"};
     char comment[64];
     snprintf(comment, sizeof comment, "nanotrail, with %" PRIu64 " events lost",
              nt_reader_facts(export->scan->reader)->lost_events);
-    const char *strings[] = {"", "samples", "count", times[export->options->profile], "nanoseconds",
-                             comment};
+    const char *strings[] = {
+        "", "samples", "count", times[export->options->profile], "nanoseconds", comment};
     Pprof__ValueType types[] = {PPROF__VALUE_TYPE__INIT, PPROF__VALUE_TYPE__INIT};
     types[0].type = SAMPLES;
     types[0].unit = COUNT;

@@ -1,4 +1,5 @@
-/* Messages written end to end read as one with all their repeated fields, which lets them stream. */
+/* Messages written end to end read as one with all their repeated fields, which lets them stream.
+ */
 #ifndef NT_EXPORT_PROTOBUF_H
 #define NT_EXPORT_PROTOBUF_H
 

@@ -1,4 +1,5 @@
-/* The model reports each interval when it ends, so they are sorted by lane and start, then nested. */
+/* The model reports each interval when it ends, so they are sorted by lane and start, then nested.
+ */
 #include "export/slices.h"
 
 #include "base/escape.h"
@@ -7,7 +8,12 @@
 #define NAME_LIMIT 200
 
 /* Of intervals that are equal, the lower layer is the outer. */
-enum layer { REGIONS = 0, CALLS = 256, INTERRUPTS = 512, WAITS = 768 };
+enum layer {
+    REGIONS = 0,
+    CALLS = 256,
+    INTERRUPTS = 512,
+    WAITS = 768
+};
 
 struct interval {
     uint64_t start_ns;
@@ -34,7 +40,8 @@ static size_t lane_index(const struct nt_thread *thread, uint16_t cpu)
 }
 
 /* NULL if the filter leaves it out. */
-static struct nt_lane *lane_of(struct nt_slices *slices, const struct nt_thread *thread, uint16_t cpu)
+static struct nt_lane *lane_of(struct nt_slices *slices, const struct nt_thread *thread,
+                               uint16_t cpu)
 {
     const struct nt_filter *filter = slices->export->scan->filter;
     if (!nt_filter_cpu(filter, cpu) || (thread ? !thread->selected : cpu == NT_NO_CPU))
@@ -61,10 +68,9 @@ static void extend(struct nt_lane *lane, uint64_t start_ns, uint64_t end_ns)
 static void add(struct nt_slices *slices, struct nt_lane *lane, unsigned layer,
                 const struct interval *interval)
 {
-    struct nt_sorted record = {{(uint64_t)(lane - slices->lanes.items), interval->start_ns,
-                                ~interval->end_ns,
-                                (uint64_t)layer << 33 | (uint64_t)interval->entered << 32 |
-                                    interval->activity}};
+    struct nt_sorted record = {
+        {(uint64_t)(lane - slices->lanes.items), interval->start_ns, ~interval->end_ns,
+         (uint64_t)layer << 33 | (uint64_t)interval->entered << 32 | interval->activity}};
     struct nt_error error;
     extend(lane, interval->start_ns, interval->end_ns);
     if (!nt_sorter_add(&slices->sorter, &record, &error))
@@ -208,7 +214,8 @@ static bool go_to_lane(struct nester *nester, size_t index)
     return true;
 }
 
-/* Android's regions begin and end inside calls to write. The calls stay whole, and they give way. */
+/* Android's regions begin and end inside calls to write. The calls stay whole, and they give way.
+ */
 static bool nest(void *context, const struct nt_sorted *record)
 {
     struct nester *nester = context;

@@ -13,10 +13,10 @@
 struct nt_lane {
     const struct nt_thread *thread; /* NULL for a CPU's */
     uint16_t cpu;
-    bool shown;       /* it is selected, and did more than sleep throughout */
-    uint32_t number;  /* among the shown lanes, from 0 */
-    uint32_t node;    /* its process among theirs, from 0; the CPUs make one */
-    uint32_t rank;    /* within that node, from 0 */
+    bool shown;      /* it is selected, and did more than sleep throughout */
+    uint32_t number; /* among the shown lanes, from 0 */
+    uint32_t node;   /* its process among theirs, from 0; the CPUs make one */
+    uint32_t rank;   /* within that node, from 0 */
     uint64_t start_ns;
     uint64_t end_ns;
     uint64_t own_ns; /* the selected time: less than its length on a CPU's lane, or with --cpu */
@@ -51,8 +51,10 @@ bool nt_slices_read(struct nt_slices *slices, struct nt_export *export);
 bool nt_slices_visit(struct nt_slices *slices, const struct nt_slice_visitor *visitor);
 void nt_slices_free(struct nt_slices *slices);
 
-/* The thread's lane if it is shown, or NULL. The thread may be of another model of the same scan. */
-const struct nt_lane *nt_slices_lane(const struct nt_slices *slices, const struct nt_thread *thread);
+/* The thread's lane if it is shown, or NULL. The thread may be of another model of the same scan.
+ */
+const struct nt_lane *nt_slices_lane(const struct nt_slices *slices,
+                                     const struct nt_thread *thread);
 
 /*
  * Each gives a name as printable UTF-8, with the characters in `also` escaped, until the next call.

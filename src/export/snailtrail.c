@@ -10,8 +10,20 @@
 #define EPOCH_NS UINT64_C(1000000000000)
 #define ABSENT (-1)
 
-enum activity { SCHEDULING = 3, PROCESSING = 4, CONTROL = 9, DATA = 10, UNKNOWN = 11, WAITING = 12 };
-enum event { START = 1, END = 2, SENT = 3, RECEIVED = 4 };
+enum activity {
+    SCHEDULING = 3,
+    PROCESSING = 4,
+    CONTROL = 9,
+    DATA = 10,
+    UNKNOWN = 11,
+    WAITING = 12
+};
+enum event {
+    START = 1,
+    END = 2,
+    SENT = 3,
+    RECEIVED = 4
+};
 
 /* What a worker did last, held back so that like neighbours become one. */
 struct piece {
@@ -67,7 +79,8 @@ static void flush_piece(struct log *log, const struct piece *piece)
     if (piece->start_ns == piece->end_ns)
         return;
     log->correlator++;
-    put_record(log, piece->start_ns, piece->tid, piece->activity, START, ABSENT, piece->operator_id);
+    put_record(log, piece->start_ns, piece->tid, piece->activity, START, ABSENT,
+               piece->operator_id);
     put_record(log, piece->end_ns, piece->tid, piece->activity, END, ABSENT, piece->operator_id);
 }
 

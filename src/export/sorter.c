@@ -37,8 +37,8 @@ static bool spill(struct nt_sorter *sorter, struct nt_error *error)
     nt_array_sort(&sorter->records, compare);
     sorter->spilled += count;
     sorter->records.count = 0;
-    return (sorter->has_file &&
-            nt_write_all(sorter->fd, sorter->records.items, count * sizeof(struct nt_sorted), error)) ||
+    return (sorter->has_file && nt_write_all(sorter->fd, sorter->records.items,
+                                             count * sizeof(struct nt_sorted), error)) ||
            nt_fail_context(error, "cannot sort through a temporary file (TMPDIR says where)");
 }
 

@@ -22,7 +22,8 @@ struct nt_sorter {
     uint64_t spilled; /* records */
 };
 
-bool nt_sorter_add(struct nt_sorter *sorter, const struct nt_sorted *record, struct nt_error *error);
+bool nt_sorter_add(struct nt_sorter *sorter, const struct nt_sorted *record,
+                   struct nt_error *error);
 
 /* Calls `visit` on each record in order, until it fails. Nothing may be added afterwards. */
 bool nt_sorter_drain(struct nt_sorter *sorter,

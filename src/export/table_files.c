@@ -66,7 +66,8 @@ bool nt_table_files_start(struct nt_table_files *files, struct nt_export *export
     return name_host(files) && name_date(files);
 }
 
-static bool path_of(struct nt_table_files *files, const char *table, bool hidden, char path[PATH_MAX])
+static bool path_of(struct nt_table_files *files, const char *table, bool hidden,
+                    char path[PATH_MAX])
 {
     char name[3 * NAME_MAX];
     snprintf(name, sizeof name, "%s/%s/%s/%s%s%s", table, files->partition[0], files->partition[1],
@@ -89,7 +90,8 @@ bool nt_table_files_next(struct nt_table_files *files, const char *table, const 
     char path[PATH_MAX];
     if (!close_table(files, export->error) || !path_of(files, table, true, path))
         return false;
-    for (char *slash = path + strlen(export->path); (slash = strchr(slash + 1, '/')); *slash = '/') {
+    for (char *slash = path + strlen(export->path); (slash = strchr(slash + 1, '/'));
+         *slash = '/') {
         *slash = '\0';
         if (!nt_output_directory(path, export->error))
             return false;

@@ -50,8 +50,10 @@ static void on_request(void *context, const struct nt_request *request)
     uint32_t number = nt_intern(&tables->names, name);
     if (number == NT_INTERN_NONE ||
         (number == tables->services.count &&
-         !nt_array_push(&tables->services, (struct service){.port = request->port, .region = request->name,
-                                                            .comm = request->thread->process->comm}))) {
+         !nt_array_push(&tables->services,
+                        (struct service){.port = request->port,
+                                         .region = request->name,
+                                         .comm = request->thread->process->comm}))) {
         nt_model_fail_memory(tables->model);
         return;
     }
@@ -201,7 +203,8 @@ static void on_span(void *context, const struct nt_span *span)
     struct tables *tables = context;
     const struct nt_thread *thread = span->thread ? span->thread : &nobody;
     const struct nt_activity *activity = nt_model_activity(tables->model, span->activity);
-    if ((span->thread && !thread->selected) || !nt_filter_cpu(tables->export->scan->filter, span->cpu))
+    if ((span->thread && !thread->selected) ||
+        !nt_filter_cpu(tables->export->scan->filter, span->cpu))
         return;
     nt_table_files_row(&tables->files, "uuuuusss", span->start_ns - tables->origin_ns,
                        span->end_ns - span->start_ns, (uint64_t)span->cpu, (uint64_t)thread->pid,

@@ -92,7 +92,8 @@ static bool leave(void *context, uint64_t time_ns, uint32_t activity)
     return true;
 }
 
-static void write_attribute(FILE *out, struct nt_slices *slices, const char *name, const char *value)
+static void write_attribute(FILE *out, struct nt_slices *slices, const char *name,
+                            const char *value)
 {
     if (value)
         fprintf(out, "<attribute><name>%s</name><value>%s</value></attribute>", name,

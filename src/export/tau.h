@@ -1,4 +1,5 @@
-/* What TAU's two formats share. Their names have no escapes, and "=>" joins those of a call path. */
+/* What TAU's two formats share. Their names have no escapes, and "=>" joins those of a call path.
+ */
 #ifndef NT_EXPORT_TAU_H
 #define NT_EXPORT_TAU_H
 

@@ -1,8 +1,18 @@
-/* TAU's trace, already merged: tau.trc holds the records in order of time, and tau.edf their names. */
+/* TAU's trace, already merged: tau.trc holds the records in order of time, and tau.edf their names.
+ */
 #include "export/tau.h"
 
-enum { INIT = 60000, FLUSH_CLOSE = 60003, WALL_CLOCK = 60005, RESERVED_IDS = 1000 };
-enum { INIT_PARAMETER = 3, ENTRY = 1, EXIT = -1 };
+enum {
+    INIT = 60000,
+    FLUSH_CLOSE = 60003,
+    WALL_CLOCK = 60005,
+    RESERVED_IDS = 1000
+};
+enum {
+    INIT_PARAMETER = 3,
+    ENTRY = 1,
+    EXIT = -1
+};
 
 struct record {
     int32_t event;

@@ -82,7 +82,8 @@ static bool deliver(struct reader *reader)
         (!reader->placed && !place_dump(reader, records[0].time_ns)))
         return false;
     reader->has_previous = true;
-    reader->previous_last = NT_MAX(reader->previous_last, records[count - 1].time_ns + reader->shift);
+    reader->previous_last =
+        NT_MAX(reader->previous_last, records[count - 1].time_ns + reader->shift);
     for (size_t i = 0; i < count; i++)
         records[i].time_ns = to_ns(reader, records[i].time_ns + reader->shift);
     return nt_barrelfish_translate(&reader->state, records, count) &&
@@ -171,7 +172,8 @@ static bool read_line(struct reader *reader)
     struct nt_event record = {0};
     size_t digits = parse_record(import->line.text, &record);
     /* A word that was cut short would pass for another. */
-    bool whole = !import->line.unfinished || digits == 16 || record.a == 0xaaaa || record.a == 0xbbbb;
+    bool whole =
+        !import->line.unfinished || digits == 16 || record.a == 0xaaaa || record.a == 0xbbbb;
     if (digits > 0 && whole)
         return add_record(reader, &record);
     const char *hash = strchr(import->line.text, '#');

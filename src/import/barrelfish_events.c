@@ -10,7 +10,15 @@
 #define SEQUENCE_BITS 12
 
 /* Kept in a record's `kind`. Its `b` is the index of the core's next record, or 0. */
-enum meaning { OTHER, SWITCH, SEND, RECEIVE, BLOCK, RESUME, TAKEN };
+enum meaning {
+    OTHER,
+    SWITCH,
+    SEND,
+    RECEIVE,
+    BLOCK,
+    RESUME,
+    TAKEN
+};
 
 static enum meaning classify(const struct nt_barrelfish *state, uint64_t word)
 {
@@ -79,7 +87,8 @@ static bool find_thread(struct nt_barrelfish *state, const struct nt_event *reco
     *pid = *pid ? *pid : *tid;
     const struct nt_interned *name = &state->dispatcher_names.strings.items[found->name];
     struct nt_blob blob = {name->text, name->length};
-    struct nt_event event = {record->time_ns, NT_EVENT_THREAD, record->cpu, *tid, *pid, .blob = &blob};
+    struct nt_event event = {record->time_ns, NT_EVENT_THREAD, record->cpu, *tid, *pid,
+                             .blob = &blob};
     return nt_import_event(state->import, &event);
 }
 
@@ -167,7 +176,8 @@ static bool on_message(struct nt_barrelfish *state, const struct nt_event *recor
     else if (!number_send(state, key, &number))
         return false;
     return set_blocked(state, record, false) &&
-           emit(state, record, record->kind == SEND ? NT_EVENT_MESSAGE_SEND : NT_EVENT_MESSAGE_RECEIVE,
+           emit(state, record,
+                record->kind == SEND ? NT_EVENT_MESSAGE_SEND : NT_EVENT_MESSAGE_RECEIVE,
                 (uint32_t)(key >> SEQUENCE_BITS), number, 0);
 }
 

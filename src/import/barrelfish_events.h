@@ -18,7 +18,7 @@ struct nt_dispatcher {
 struct nt_barrelfish {
     struct nt_import *import;
     struct nt_pleco pleco;
-    bool newer; /* the numbering */
+    bool newer;                                 /* the numbering */
     NT_ARRAY(struct nt_dispatcher) dispatchers; /* by thread id, less 1 */
     struct nt_interner dispatcher_names;
     struct nt_map by_address; /* core and the low half of a DCB's address -> thread id */

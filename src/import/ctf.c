@@ -72,9 +72,9 @@ struct reader {
     const bt_plugin *ctf_plugin;
     const bt_plugin *utilities;
     const bt_component_filter *muxer;
-    uint64_t inputs;     /* of the muxer, that are connected */
-    struct nt_map cpus;  /* a stream's address -> its CPU */
-    int64_t origin_ns;   /* when the clock was 0, since 1970 */
+    uint64_t inputs;    /* of the muxer, that are connected */
+    struct nt_map cpus; /* a stream's address -> its CPU */
+    int64_t origin_ns;  /* when the clock was 0, since 1970 */
     bool has_origin;
     bool failed; /* the import's error is filled in */
 };
@@ -110,8 +110,8 @@ static bool describe_trace(struct reader *reader, const bt_stream *stream,
     const char *kernel = environment(trace, "kernel_release", "release");
     const char *machine = environment(trace, "architecture", "machine");
     reader->has_origin = true;
-    if (bt_clock_class_cycles_to_ns_from_origin(bt_clock_snapshot_borrow_clock_class_const(snapshot),
-                                                0, &reader->origin_ns) != 0) {
+    if (bt_clock_class_cycles_to_ns_from_origin(
+            bt_clock_snapshot_borrow_clock_class_const(snapshot), 0, &reader->origin_ns) != 0) {
         bt_current_thread_clear_error();
         reader->origin_ns = 0;
     }
@@ -128,8 +128,10 @@ static bool take_event(struct reader *reader, const bt_message *message)
     const bt_event *event = bt_message_event_borrow_event_const(message);
     if (!bt_message_event_borrow_stream_class_default_clock_class_const(message))
         return nt_fail(reader->import->error, NT_ERROR_UNSUPPORTED, "its events have no times");
-    const bt_clock_snapshot *snapshot = bt_message_event_borrow_default_clock_snapshot_const(message);
-    if (!reader->has_origin && !describe_trace(reader, bt_event_borrow_stream_const(event), snapshot))
+    const bt_clock_snapshot *snapshot =
+        bt_message_event_borrow_default_clock_snapshot_const(message);
+    if (!reader->has_origin &&
+        !describe_trace(reader, bt_event_borrow_stream_const(event), snapshot))
         return false;
     int64_t time_ns = 0;
     if (bt_clock_snapshot_get_ns_from_origin(snapshot, &time_ns) != 0 ||
@@ -153,8 +155,9 @@ static bool take_message(struct reader *reader, const bt_message *message)
         return take_event(reader, message);
     case BT_MESSAGE_TYPE_PACKET_BEGINNING:
         packet = bt_message_packet_beginning_borrow_packet_const(message);
-        return nt_map_put(&reader->cpus, (uintptr_t)bt_packet_borrow_stream_const(packet),
-                          nt_ctf_number(bt_packet_borrow_context_field_const(packet), "cpu_id", 0)) ||
+        return nt_map_put(
+                   &reader->cpus, (uintptr_t)bt_packet_borrow_stream_const(packet),
+                   nt_ctf_number(bt_packet_borrow_context_field_const(packet), "cpu_id", 0)) ||
                nt_fail_memory(reader->import->error);
     case BT_MESSAGE_TYPE_DISCARDED_EVENTS:
         if (bt_message_discarded_events_get_count(message, &count) !=
@@ -206,9 +209,9 @@ static bool add_source(struct reader *reader, const char *path)
     for (uint64_t i = 0; ok && i < bt_component_source_get_output_port_count(source); i++) {
         const bt_port_input *input =
             bt_component_filter_borrow_input_port_by_index_const(reader->muxer, reader->inputs++);
-        ok = bt_graph_connect_ports(reader->graph,
-                                    bt_component_source_borrow_output_port_by_index_const(source, i),
-                                    input, NULL) == 0;
+        ok = bt_graph_connect_ports(
+                 reader->graph, bt_component_source_borrow_output_port_by_index_const(source, i),
+                 input, NULL) == 0;
     }
     return ok;
 }
@@ -239,10 +242,10 @@ static bool run_graph(struct reader *reader, const struct folders *folders)
                                                  reader, &sink) == 0;
     for (size_t i = 0; ok && i < folders->paths.count; i++)
         ok = add_source(reader, folders->paths.items[i]);
-    ok = ok && bt_graph_connect_ports(
-                   reader->graph,
-                   bt_component_filter_borrow_output_port_by_index_const(reader->muxer, 0),
-                   bt_component_sink_borrow_input_port_by_index_const(sink, 0), NULL) == 0;
+    ok = ok &&
+         bt_graph_connect_ports(
+             reader->graph, bt_component_filter_borrow_output_port_by_index_const(reader->muxer, 0),
+             bt_component_sink_borrow_input_port_by_index_const(sink, 0), NULL) == 0;
     if (ok && bt_graph_run(reader->graph) == BT_GRAPH_RUN_STATUS_OK)
         return true;
     fail_in_library(reader);

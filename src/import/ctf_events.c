@@ -43,8 +43,8 @@ uint64_t nt_ctf_number(const bt_field *structure, const char *name, uint64_t fal
 static struct nt_slice text_of(const bt_field *structure, const char *name)
 {
     const bt_field *field = member(structure, name);
-    const char *text = is_of(field, BT_FIELD_CLASS_TYPE_STRING) ? bt_field_string_get_value(field)
-                                                                : NULL;
+    const char *text =
+        is_of(field, BT_FIELD_CLASS_TYPE_STRING) ? bt_field_string_get_value(field) : NULL;
     return nt_slice_of(text ? text : "");
 }
 
@@ -109,7 +109,9 @@ static bool on_rename(const struct record *record)
 
 static bool on_process_state(const struct record *record)
 {
-    enum { KERNEL_THREAD = 1 };
+    enum {
+        KERNEL_THREAD = 1
+    };
     struct nt_linux_task task = task_of(record, "tid", "pid", "name");
     struct nt_linux_thread *thread = nt_linux_thread(record->state, task.tid);
     if (!thread)
@@ -146,8 +148,8 @@ static uint64_t first_argument(const struct record *record)
             bt_field_class_structure_borrow_member_by_index_const(layout, i));
         if (!nt_take(&name, "perf_") && !nt_take(&name, "common_") && !strstr(name, "syscall_nr") &&
             strcmp(name, "nr") != 0)
-            return value_of(bt_field_structure_borrow_member_field_by_index_const(record->fields, i),
-                            NO_VALUE);
+            return value_of(
+                bt_field_structure_borrow_member_field_by_index_const(record->fields, i), NO_VALUE);
     }
     return NO_VALUE;
 }
@@ -170,9 +172,9 @@ static bool on_syscall(const struct record *record)
         return false;
     bool enters = kind == NT_EVENT_SYSCALL_ENTER;
     *last = enters ? key : 0;
-    return nt_linux_event(state, kind, key,
-                          enters ? nt_linux_argument(first_argument(record)) : number(record, "ret"),
-                          0);
+    return nt_linux_event(
+        state, kind, key,
+        enters ? nt_linux_argument(first_argument(record)) : number(record, "ret"), 0);
 }
 
 static bool on_interrupt(const struct record *record)
@@ -207,7 +209,12 @@ static bool on_work(const struct record *record)
 
 static bool on_block(const struct record *record)
 {
-    enum { WRITE = 1, DISCARD = 2, READ = 4, FLUSH = 128 }; /* LTTng's bits */
+    enum {
+        WRITE = 1,
+        DISCARD = 2,
+        READ = 4,
+        FLUSH = 128
+    }; /* LTTng's bits */
     uint64_t bits = number(record, "rwbs");
     struct nt_linux_block block = {
         .device = (uint32_t)number(record, "dev"),
@@ -326,7 +333,8 @@ static struct nt_linux_place place_of(const bt_event *event, const bt_field *fie
 {
     const bt_field *context = bt_event_borrow_common_context_field_const(event);
     const bt_field *packet = NULL;
-    if (bt_stream_class_supports_packets(bt_stream_borrow_class_const(bt_event_borrow_stream_const(event))))
+    if (bt_stream_class_supports_packets(
+            bt_stream_borrow_class_const(bt_event_borrow_stream_const(event))))
         packet = bt_packet_borrow_context_field_const(bt_event_borrow_packet_const(event));
     uint64_t cpu = nt_ctf_number(fields, "perf_cpu", nt_ctf_number(packet, "cpu_id", NO_VALUE));
     uint64_t tid = nt_ctf_number(fields, "perf_tid", nt_ctf_number(context, "tid", NO_VALUE));
@@ -349,7 +357,7 @@ bool nt_ctf_event(struct nt_ctf *ctf, const bt_event *event, uint64_t time_ns)
     const char *colon = from_perf ? strchr(record.name, ':') : NULL;
     if (colon && colon[1])
         record.name = colon + 1;
-    uint64_t *found = nt_map_insert(&ctf->handlers, (uintptr_t)class);
+    uint64_t *found = nt_map_insert(&ctf->handlers, (uintptr_t) class);
     if (!found)
         return nt_fail_memory(ctf->state.import->error);
     if (*found == 0)

@@ -17,7 +17,7 @@ struct nt_import {
     struct nt_line line;    /* the present one */
     struct nt_window window;
     bool started; /* an event has been read but is held back, so the heading is over */
-    bool failed; /* nt_import_line did */
+    bool failed;  /* nt_import_line did */
 };
 
 struct nt_import_format {

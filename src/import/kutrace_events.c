@@ -23,9 +23,9 @@ enum {
     FIRST_USER = 65536,
 };
 
-#define WAIT_SEARCH 256     /* events, back to the switch that a wait follows */
-#define WAIT_DELAY_NS 100   /* between the two */
-#define HOLE_NS 1000        /* a longer time between spans is a gap */
+#define WAIT_SEARCH 256   /* events, back to the switch that a wait follows */
+#define WAIT_DELAY_NS 100 /* between the two */
+#define HOLE_NS 1000      /* a longer time between spans is a gap */
 
 static const char *const vector_names[][2] = {
     {"local_timer_vector", "local_timer"},
@@ -38,7 +38,8 @@ static const char *const vector_names[][2] = {
 static struct nt_kutrace_thread *thread_on(struct nt_kutrace *kutrace, uint16_t cpu)
 {
     uint32_t tid = kutrace->cpus.items[cpu].tid;
-    uint64_t *number = nt_map_insert(&kutrace->thread_by_tid, tid ? tid : (UINT64_C(1) << 32) + cpu);
+    uint64_t *number =
+        nt_map_insert(&kutrace->thread_by_tid, tid ? tid : (UINT64_C(1) << 32) + cpu);
     if (number && *number == 0 && nt_array_push(&kutrace->threads, (struct nt_kutrace_thread){0}))
         *number = kutrace->threads.count;
     if (number && *number != 0)
@@ -174,8 +175,8 @@ static bool on_syscall(struct nt_linux *state, const struct nt_kutrace_cpu *cpu,
     if (!(goes_on ? end_fault(state, thread) : end_calls(state, thread)))
         return false;
     thread->syscall = row->event;
-    thread->result = row->result > INT16_MAX && row->result <= UINT16_MAX ? (int16_t)row->result
-                                                                          : row->result;
+    thread->result =
+        row->result > INT16_MAX && row->result <= UINT16_MAX ? (int16_t)row->result : row->result;
     if (goes_on)
         return true;
     if (!nt_linux_syscalls_key(&state->syscalls, state->import,

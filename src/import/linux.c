@@ -9,8 +9,8 @@
 
 /* Text traces do not mark kernel threads, so these names do. */
 static const char *const kernel_prefixes[] = {
-    "kworker/", "ksoftirqd/", "migration/", "watchdog/", "cpuhp/",     "irq/",      "rcu_",
-    "rcuo",     "rcuc/",      "jbd2/",      "kswapd",    "kcompactd",  "khugepaged", "kthreadd",
+    "kworker/", "ksoftirqd/", "migration/", "watchdog/", "cpuhp/",     "irq/",        "rcu_",
+    "rcuo",     "rcuc/",      "jbd2/",      "kswapd",    "kcompactd",  "khugepaged",  "kthreadd",
     "xfsaild/", "mmcqd/",     "kauditd",    "napi/",     "khungtaskd", "idle_inject/"};
 
 /* Nothing says beforehand which tracepoints were on, so this looks at what the window holds. */
@@ -61,9 +61,9 @@ bool nt_linux_key(struct nt_linux *state, enum nt_name_space space, struct nt_sl
                   uint32_t *key)
 {
     *key = 0;
-    return name.length == 0 || nt_names_intern(state->import->sink->names, space, 0, name.text,
-                                               NT_MIN(name.length, NT_IMPORT_NAME_LIMIT), key,
-                                               state->import->error);
+    return name.length == 0 ||
+           nt_names_intern(state->import->sink->names, space, 0, name.text,
+                           NT_MIN(name.length, NT_IMPORT_NAME_LIMIT), key, state->import->error);
 }
 
 struct nt_linux_thread *nt_linux_thread(struct nt_linux *state, uint32_t tid)
@@ -96,9 +96,9 @@ static bool describe(struct nt_linux *state, uint32_t tid, uint32_t pid, struct 
     if (!thread)
         return false;
     comm.length = NT_MIN(comm.length, sizeof thread->comm);
-    bool new_comm = comm.length > 0 && (replaces || thread->comm_length == 0) &&
-                    (comm.length != thread->comm_length ||
-                     memcmp(comm.text, thread->comm, comm.length) != 0);
+    bool new_comm =
+        comm.length > 0 && (replaces || thread->comm_length == 0) &&
+        (comm.length != thread->comm_length || memcmp(comm.text, thread->comm, comm.length) != 0);
     bool new_pid = pid != 0 && pid != NT_LINUX_UNKNOWN && pid != thread->pid;
     if (new_pid) {
         thread->pid = pid;
@@ -249,8 +249,9 @@ static void tell_missing(const struct nt_linux *state)
     if (!(state->groups & NT_GROUP_SYSCALL))
         nt_import_missing(import, "It has no syscalls, so their time counts with the user's.");
     if (!(state->groups & NT_GROUP_IRQ))
-        nt_import_missing(import, "It has no interrupts, so their time%s count%s as the "
-                                  "interrupted thread's.",
+        nt_import_missing(import,
+                          "It has no interrupts, so their time%s count%s as the "
+                          "interrupted thread's.",
                           state->has_flags ? "" : " and wake-ups", state->has_flags ? "s" : "");
     if (!state->has_pids)
         nt_import_missing(import, "It gives no process ids, so each thread is a process.");

@@ -25,12 +25,12 @@ struct nt_linux_thread {
 };
 
 struct nt_linux_cpu {
-    uint32_t tid;    /* the current thread */
-    bool known;      /* `tid` is */
-    bool described;  /* a record has given that thread's process */
-    bool seen;       /* `last_ns` is set */
-    uint8_t depth;   /* of interrupts, softirqs and timers that are open */
-    uint8_t syscall; /* the kind of the last event, if it was a syscall by name */
+    uint32_t tid;      /* the current thread */
+    bool known;        /* `tid` is */
+    bool described;    /* a record has given that thread's process */
+    bool seen;         /* `last_ns` is set */
+    uint8_t depth;     /* of interrupts, softirqs and timers that are open */
+    uint8_t syscall;   /* the kind of the last event, if it was a syscall by name */
     uint64_t first_ns; /* of its first record, for as long as no thread has been known; else 0 */
     uint64_t last_ns;
     uint64_t lost; /* events since `last_ns` */
@@ -73,8 +73,8 @@ struct nt_linux {
     bool started;
     bool has_waking;
     bool has_wakeups;
-    bool has_flags;   /* the source says which records are in interrupts */
-    bool has_pids;    /* it gives processes */
+    bool has_flags; /* the source says which records are in interrupts */
+    bool has_pids;  /* it gives processes */
     bool has_cpus;
     bool has_sched_switch; /* as a tracepoint */
     uint64_t switches;
@@ -99,7 +99,8 @@ bool nt_linux_switch_in(struct nt_linux *state, const struct nt_linux_place *pla
 /* The thread of the present record, or 0. */
 uint32_t nt_linux_current(const struct nt_linux *state);
 
-/* Says who a thread is, if that is news. `pid` may be 0 and `comm` empty. Gives no counted event. */
+/* Says who a thread is, if that is news. `pid` may be 0 and `comm` empty. Gives no counted event.
+ */
 bool nt_linux_describe(struct nt_linux *state, uint32_t tid, uint32_t pid, struct nt_slice comm);
 
 /* The thread's entry, valid until the next call. NULL if memory ran out. */
@@ -120,7 +121,11 @@ struct nt_linux_task {
     struct nt_slice comm;
 };
 
-enum nt_linux_wake { NT_LINUX_WAKING, NT_LINUX_WAKEUP, NT_LINUX_WAKEUP_NEW };
+enum nt_linux_wake {
+    NT_LINUX_WAKING,
+    NT_LINUX_WAKEUP,
+    NT_LINUX_WAKEUP_NEW
+};
 
 bool nt_linux_tracepoint(struct nt_linux *state, struct nt_slice name);
 bool nt_linux_switch(struct nt_linux *state, struct nt_linux_task previous,

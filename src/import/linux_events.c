@@ -57,7 +57,14 @@ bool nt_linux_sample(struct nt_linux *state, uint64_t period_ns)
 
 enum nt_switch_state nt_linux_state_of(struct nt_linux *state, uint32_t tid, uint64_t bits)
 {
-    enum { SLEEPING = 1, BLOCKED = 2, STOPPED = 12, EXITED = 48, DEAD_OR_NOT = 192, NO_LOAD = 1024 };
+    enum {
+        SLEEPING = 1,
+        BLOCKED = 2,
+        STOPPED = 12,
+        EXITED = 48,
+        DEAD_OR_NOT = 192,
+        NO_LOAD = 1024
+    };
     if (bits & EXITED)
         return NT_SWITCH_DEAD;
     if (bits & STOPPED)
@@ -79,7 +86,8 @@ bool nt_linux_switch(struct nt_linux *state, struct nt_linux_task previous,
     bool blocks = why != NT_SWITCH_RUNNABLE && why != NT_SWITCH_DEAD && previous.tid != 0;
     /* LTTng's events name no thread. The first switch shows whose the earlier ones were. */
     if (cpu->first_ns > state->import->window.last_ns && cpu->first_ns < state->time_ns) {
-        struct nt_event found = {cpu->first_ns - 1, NT_EVENT_RUNNING, state->cpu, .id = previous.tid};
+        struct nt_event found = {cpu->first_ns - 1, NT_EVENT_RUNNING, state->cpu,
+                                 .id = previous.tid};
         if (!nt_import_event(state->import, &found))
             return false;
         expected = true;
@@ -92,7 +100,8 @@ bool nt_linux_switch(struct nt_linux *state, struct nt_linux_task previous,
         (!expected && !nt_linux_event(state, NT_EVENT_RUNNING, previous.tid, 0, 0)) ||
         (blocks && state->stack.size > 0 && !stack_event(state, NT_EVENT_STACK, 0)))
         return false;
-    uint64_t number = why == NT_SWITCH_DEAD ? nt_map_get(&state->thread_by_tid, previous.tid, 0) : 0;
+    uint64_t number =
+        why == NT_SWITCH_DEAD ? nt_map_get(&state->thread_by_tid, previous.tid, 0) : 0;
     if (number)
         state->threads.items[number - 1] = (struct nt_linux_thread){0};
     return nt_linux_event(state, NT_EVENT_SWITCH, next.tid, previous.tid,
@@ -117,7 +126,8 @@ bool nt_linux_wake(struct nt_linux *state, enum nt_linux_wake how, struct nt_lin
         return false;
     /* Else the thread that the interrupt happened to hit would be blamed for the wait. */
     bool hidden = state->in_interrupt && this_cpu(state)->depth == 0;
-    return nt_linux_event(state, NT_EVENT_WAKEUP, target.tid, hidden ? NT_WAKEUP_IN_INTERRUPT : 0, 0);
+    return nt_linux_event(state, NT_EVENT_WAKEUP, target.tid, hidden ? NT_WAKEUP_IN_INTERRUPT : 0,
+                          0);
 }
 
 bool nt_linux_fork(struct nt_linux *state, struct nt_linux_task child, uint32_t pid)

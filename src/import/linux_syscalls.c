@@ -31,8 +31,8 @@ static const char common[] =
     " wait4 exit_group getdents64 access faccessat prctl fsync fdatasync accept4 getppid ";
 
 static const char *const spellings[][2] = {
-    {"newstat", "stat"},   {"newlstat", "lstat"},   {"newfstat", "fstat"},
-    {"newuname", "uname"}, {"mmap_pgoff", "mmap2"}, {"umount", "umount2"},
+    {"newstat", "stat"},   {"newlstat", "lstat"},      {"newfstat", "fstat"},
+    {"newuname", "uname"}, {"mmap_pgoff", "mmap2"},    {"umount", "umount2"},
     {"llseek", "_llseek"}, {"sendfile64", "sendfile"},
 };
 
@@ -130,7 +130,8 @@ bool nt_linux_syscalls_name(struct nt_linux_syscalls *syscalls, struct nt_import
     if (!syscalls->chosen)
         guess(syscalls);
     for (uint32_t number = 0; number < NT_SYSCALL_LIMIT; number++) {
-        const char *name = syscalls->counts[number] ? nt_syscall_name(syscalls->table, number) : NULL;
+        const char *name =
+            syscalls->counts[number] ? nt_syscall_name(syscalls->table, number) : NULL;
         if (name && !nt_names_set(import->sink->names, NT_NAMES_SYSCALL, number, name, strlen(name),
                                   import->error))
             return false;
@@ -142,8 +143,9 @@ bool nt_linux_syscalls_name(struct nt_linux_syscalls *syscalls, struct nt_import
 void nt_linux_syscalls_tell(const struct nt_linux_syscalls *syscalls, struct nt_import *import)
 {
     if (syscalls->guessed)
-        nt_import_missing(import, "It names no architecture; its syscall numbers look like those "
-                                  "of %s (--arch overrides).",
+        nt_import_missing(import,
+                          "It names no architecture; its syscall numbers look like those "
+                          "of %s (--arch overrides).",
                           architectures[syscalls->table].name);
     else if (syscalls->foreign && syscalls->by_number)
         nt_import_missing(import, "Syscalls of its architecture have numbers, not names.");

@@ -11,13 +11,13 @@ struct nt_linux_syscalls {
     enum nt_syscall_table table;
     bool chosen;
     bool guessed;
-    bool foreign;    /* the trace states an architecture that has no table */
-    bool by_number;  /* some have come so */
-    bool unnamed;    /* some numbers are waiting for their names */
-    bool wide;       /* an argument did not fit 32 bits */
-    bool seems_x86;  /* by its interrupts */
+    bool foreign;   /* the trace states an architecture that has no table */
+    bool by_number; /* some have come so */
+    bool unnamed;   /* some numbers are waiting for their names */
+    bool wide;      /* an argument did not fit 32 bits */
+    bool seems_x86; /* by its interrupts */
     bool seems_arm;
-    uint32_t named;  /* keys given to those that came by name */
+    uint32_t named; /* keys given to those that came by name */
     uint32_t counts[NT_SYSCALL_LIMIT];
 };
 

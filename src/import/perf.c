@@ -50,7 +50,8 @@ static const char *parse_head(const char *line, struct nt_linux_place *place)
         if (at > line && !nt_is_blank(at[-1]))
             continue;
         place->comm = nt_slice_trim(nt_slice_between(line, at));
-        if (place->comm.length > 1 && place->comm.text[0] == ':' && nt_is_digit(place->comm.text[1]))
+        if (place->comm.length > 1 && place->comm.text[0] == ':' &&
+            nt_is_digit(place->comm.text[1]))
             place->comm.length = 0;
         return colon + 1;
     }
@@ -160,8 +161,8 @@ static bool read_event(struct reader *reader, const char *line)
 {
     struct nt_linux *state = &reader->tracepoints.state;
     struct nt_linux_place place;
-    const char *at = line[0] == '#' && !reader->import->result->events ? NULL
-                                                                       : parse_head(line, &place);
+    const char *at =
+        line[0] == '#' && !reader->import->result->events ? NULL : parse_head(line, &place);
     if (!at) {
         state->stack.size = 0;
         if (line[0] == '#')
@@ -256,7 +257,8 @@ static bool claims_line(const char *line)
 static bool read_perf(struct nt_import *import)
 {
     static const char *const command[] = {
-        "perf", "script", "--header", "--ns", "--show-lost-events", "--show-switch-events", "-F", "+pid", "-i", NULL};
+        "perf", "script", "--header", "--ns", "--show-lost-events", "--show-switch-events",
+        "-F",   "+pid",   "-i",       NULL};
     return nt_import_through_tool(import, claims_file, command, read_text);
 }
 

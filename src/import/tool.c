@@ -118,7 +118,8 @@ bool nt_import_through_tool(struct nt_import *import,
     uint64_t done = 0;
     uint64_t total = 0;
     nt_input_progress(lines->input, &done, &total);
-    bool in_place = total > 0 && !nt_input_compressed(lines->input) && strcmp(import->path, "-");
+    bool in_place =
+        total > 0 && !nt_input_compressed(lines->input) && strcmp(import->path, "-") != 0;
     struct tool tool = {command, import->path, -1, nt_temporary_file(import->error), 0};
     bool ok = tool.complaints >= 0 && (in_place || copy_input(import, &tool)) &&
               start(import, &tool) && read_text(import);

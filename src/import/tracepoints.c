@@ -1,6 +1,6 @@
 /*
- * The text of each tracepoint, as the kernel prints it and as libtraceevent's plugins do. A thread's
- * name may hold anything, so a field is found by the text that must follow it.
+ * The text of each tracepoint, as the kernel prints it and as libtraceevent's plugins do. A
+ * thread's name may hold anything, so a field is found by the text that must follow it.
  */
 #include "import/tracepoints.h"
 
@@ -97,10 +97,9 @@ static enum nt_parsed parse_switch(struct nt_linux *state, const struct nt_trace
     struct nt_slice word = nt_take_word(&at);
     /* trace-cmd's raw form has no arrow. */
     nt_take(&at, " ==>");
-    if (word.length == 0 ||
-        (labelled ? !nt_take(&at, " next_comm=") ||
-                        !take_task(&at, " next_pid=", " next_prio=", &next)
-                  : !nt_take(&at, " ") || !take_short_task(&at, &next)))
+    if (word.length == 0 || (labelled ? !nt_take(&at, " next_comm=") ||
+                                            !take_task(&at, " next_pid=", " next_prio=", &next)
+                                      : !nt_take(&at, " ") || !take_short_task(&at, &next)))
         return NT_PARSED_NOTHING;
     return outcome(nt_linux_switch(state, previous, state_of(state, previous.tid, word), next));
 }

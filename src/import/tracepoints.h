@@ -5,7 +5,11 @@
 #include "base/intern.h"
 #include "import/linux.h"
 
-enum nt_parsed { NT_PARSED_FAILURE, NT_PARSED_EVENT, NT_PARSED_NOTHING };
+enum nt_parsed {
+    NT_PARSED_FAILURE,
+    NT_PARSED_EVENT,
+    NT_PARSED_NOTHING
+};
 
 /* What has been worked out about one name. */
 struct nt_tracepoint {

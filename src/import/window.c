@@ -103,9 +103,9 @@ static bool deliver(struct nt_window *window, size_t count, struct nt_error *err
         if (nt_kinds[events[i].kind].has_blob)
             window->blob_bytes -= events[i].blob->size;
     }
-    bool ok = (!window->prepare ||
-               window->prepare(window->prepare_context, events[0].time_ns, error)) &&
-              window->sink->events(window->sink->context, events, count, error);
+    bool ok =
+        (!window->prepare || window->prepare(window->prepare_context, events[0].time_ns, error)) &&
+        window->sink->events(window->sink->context, events, count, error);
     nt_events_free_blobs(events, count);
     window->events.count -= count;
     memmove(events, events + count, window->events.count * sizeof *events);

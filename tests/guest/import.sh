@@ -11,13 +11,13 @@ events=$(echo raw_syscalls:sys_{enter,exit} task:task_{newtask,rename} irq:softi
     sched:sched_{switch,waking,wakeup,process_fork,process_exec,process_exit} \
     irq:irq_handler_{entry,exit} irq_vectors:local_timer_{entry,exit} \
     timer:hrtimer_expire_{entry,exit} workqueue:workqueue_{queue_work,execute_start,execute_end})
-echo 16384 >$tracing/buffer_size_kb
+echo 0 >$tracing/tracing_on
+echo 4096 >$tracing/buffer_size_kb
 echo 1 >$tracing/options/record-tgid
 echo "$events" >$tracing/set_event
 nanotrail record -o nanotrail.ntr -- \
-    perf record -q -B -N -a -m 16M -o perf.data -e "${events// /,}" -- \
-    bash -c "'$1' pipe | cat"
-echo 0 >$tracing/tracing_on
+    perf record -q -B -N -a -m 8M --no-bpf-event -o perf.data -e "${events// /,}" -- \
+    bash -c "echo 1 >$tracing/tracing_on; '$1' pipe | cat; echo 0 >$tracing/tracing_on"
 cat $tracing/trace >tracefs.txt
 trace-cmd extract -o trace.dat >/dev/null
 END

@@ -24,7 +24,8 @@ bool test_import(const char *path, struct nt_import_result *result, struct nt_er
     struct nt_import_sink sink = {.names = nt_names_new(error), .events = feed};
     if (sink.names)
         sink.context = nt_model_new(&(struct nt_model_options){.names = sink.names}, error);
-    bool ok = sink.context && nt_import_run(path, &(struct nt_import_options){0}, &sink, result, error);
+    bool ok =
+        sink.context && nt_import_run(path, &(struct nt_import_options){0}, &sink, result, error);
     nt_model_free(sink.context);
     nt_names_free(sink.names);
     return ok;

@@ -18,8 +18,9 @@ struct seen {
 static bool see(void *context, const struct nt_sorted *record)
 {
     struct seen *seen = context;
-    assert_true(record->words[0] > seen->last.words[0] ||
-                (record->words[0] == seen->last.words[0] && record->words[3] >= seen->last.words[3]));
+    assert_true(
+        record->words[0] > seen->last.words[0] ||
+        (record->words[0] == seen->last.words[0] && record->words[3] >= seen->last.words[3]));
     *seen = (struct seen){*record, seen->count + 1, seen->sum + record->words[3]};
     return true;
 }

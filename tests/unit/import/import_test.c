@@ -1,4 +1,5 @@
-/* Importers under failed allocations and reads, on every prefix of their input, and past a window. */
+/* Importers under failed allocations and reads, on every prefix of their input, and past a window.
+ */
 #include "base/buffer.h"
 #include "base/io.h"
 #include "import/window.h"
