@@ -4,6 +4,10 @@ add_library(nanotrail_qemu MODULE ${qemu_sources})
 target_include_directories(nanotrail_qemu PRIVATE include src)
 # QEMU carries no sanitizer's runtime.
 target_compile_options(nanotrail_qemu PRIVATE -fno-sanitize=all -O2 -fno-plt)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    # Without this, a prefetch for writing is compiled as one for reading.
+    target_compile_options(nanotrail_qemu PRIVATE -mprfchw)
+endif()
 target_link_options(nanotrail_qemu PRIVATE -fno-sanitize=all)
 target_link_libraries(nanotrail_qemu PRIVATE Threads::Threads)
 set_target_properties(nanotrail_qemu PROPERTIES PREFIX "" OUTPUT_NAME nanotrail-qemu

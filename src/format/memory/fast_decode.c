@@ -95,15 +95,25 @@ static void take_misses(struct decoder *decoder, size_t first, size_t count)
     decoder->columns[COLUMN_CORRECTIONS].at = corrections;
 }
 
-static inline __attribute__((always_inline)) void
-fill_entries(struct decoder *decoder, uint8_t *entries, size_t entry_size, size_t from, size_t to)
+static inline __attribute__((always_inline)) void fill_entries(struct decoder *decoder,
+                                                               const uint8_t *path,
+                                                               uint8_t *entries, size_t from,
+                                                               size_t to, bool valued)
 {
+    const size_t entry_size = entry_size_of(valued);
+    size_t number = decoder->site;
+    size_t mask = decoder->site_mask;
     uint64_t cycle = decoder->cycle;
     uint64_t *history = decoder->history + MAX_ANCHOR;
     entries += from * entry_size;
     for (size_t i = from; i < to; i++, entries += entry_size) {
         __builtin_prefetch(entries + 2048, 1);
-        struct site *site = &decoder->sites[decoder->path[i]];
+        uint16_t change;
+        memcpy(&change, path + 2 * i, sizeof change);
+        number = (number + change) & mask;
+        if (valued)
+            decoder->path[i] = (uint16_t)number;
+        struct site *site = &decoder->sites[number];
         uint64_t offset = site->offset + decoder->corrections[i];
         uint64_t address = *(history + i - site->anchor) + offset;
         site->offset = offset + (uint64_t)site->stride;
@@ -113,11 +123,12 @@ fill_entries(struct decoder *decoder, uint8_t *entries, size_t entry_size, size_
         nt_entry_fill((void *)entries, &key, cycle, address, 0);
     }
     decoder->cycle = cycle;
+    decoder->site = number;
 }
 
 static void take_rule(struct decoder *decoder, size_t index)
 {
-    struct site *site = &decoder->sites[decoder->path[index]];
+    struct site *site = &decoder->sites[decoder->site];
     const uint64_t *now = decoder->history + MAX_ANCHOR + index;
     uint64_t rule = nt_bytes_varint(&decoder->columns[COLUMN_RULES]);
     site->anchor = rule & MAX_ANCHOR;
@@ -126,26 +137,21 @@ static void take_rule(struct decoder *decoder, size_t index)
     decoder->next_rule = take_run(&decoder->columns[COLUMN_RULE_RUNS], decoder->next_rule + 1);
 }
 
-static void decode_addresses(struct decoder *decoder, uint8_t *entries, size_t entry_size,
-                             size_t first, size_t count)
+static __attribute__((noinline)) void decode_addresses(struct decoder *decoder, uint8_t *entries,
+                                                       size_t entry_size, size_t first,
+                                                       size_t count)
 {
     const uint8_t *path = nt_bytes_take(&decoder->columns[COLUMN_PATH], 2 * count);
-    size_t site = decoder->site;
-    size_t mask = decoder->site_mask;
-    for (size_t i = 0; i < count; i++) {
-        uint16_t change;
-        memcpy(&change, path + 2 * i, sizeof change);
-        site += change;
-        decoder->path[i] = (uint16_t)(site & mask);
-    }
-    decoder->site = site;
     /* A site with no anchor reads its own entry's place, and must find 0. */
     memcpy(decoder->history, decoder->history + BLOCK_ENTRIES, MAX_ANCHOR * sizeof(uint64_t));
     memset(decoder->history + MAX_ANCHOR, 0, BLOCK_ENTRIES * sizeof(uint64_t));
     for (size_t from = 0, to; from < count; from = to) {
         bool has_rule = decoder->next_rule - first < count;
         to = has_rule ? decoder->next_rule - first + 1 : count;
-        fill_entries(decoder, entries, entry_size, from, to);
+        if (entry_size == sizeof(struct nt_access))
+            fill_entries(decoder, path, entries, from, to, false);
+        else
+            fill_entries(decoder, path, entries, from, to, true);
         if (has_rule)
             take_rule(decoder, to - 1);
     }
