@@ -13,8 +13,8 @@ done
 fork_once() {
     local child
     redis bgsave
-    child=$(pgrep -P "$server") || return 0
-    kill -USR1 "$child"
+    child=$(pgrep -n -P "$server") || return 0
+    kill -USR1 "$child" 2>/dev/null || true
 }
 load_redis
 repeat 0.3 fork_once

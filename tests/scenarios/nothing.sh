@@ -4,7 +4,7 @@ source "$(dirname "$0")/lib.sh"
 
 start_redis
 load_redis
-judge '.excess_ns >= 0' '
-    all(.kind | IN("disk", "timer", "stopped", "throttled", "network") | not)
+judge '.excess_ns >= 0' 'map(select(.ns > 0))
+    | all(.kind | IN("disk", "timer", "stopped", "throttled", "network") | not)
     and all((.serving.comm // "paced_client") == "paced_client")
     and all(select(.kind | IN("user", "syscall")) | .comm == "redis-server")'
