@@ -1,50 +1,59 @@
 #!/bin/bash
 # What a storm of getppid pays under --budget 1% once the recorder has adapted, and while paused.
+# Its CPU time shows the probes' cost with less noise; its wall time includes the recorder's too.
 source "$(dirname "$0")/lib.sh"
 source "$NT_SOURCE/tests/support/flight.sh"
 
-storm_ms=${NT_STORM_MS:-1000}
+# The priority keeps other work off its CPU, but not the recorder, whose own is higher.
 storm() {
-    taskset -c 0 incident storm storm "$storm_ms"
+    nice -n -14 taskset -c 0 incident storm storm "$1"
 }
 
-untraced() {
-    storm
+sample() {
+    local wall cpu
+    read -r wall cpu < <(storm "${NT_STORM_MS:-1100}")
+    echo "$cpu" >>"$1_cpu.samples"
+    echo "$wall"
 }
 
 under() {
-    start --flight 64M --ring-dir rings -o out.d "$@"
+    start --flight 16M --ring-dir rings -o out.d "$@"
+}
+
+untraced() {
+    sample untraced
 }
 
 full() {
     under
-    storm
+    sample full
     stop
 }
 
 budgeted() {
     under --budget 1%
-    incident storm storm 400 >/dev/null
-    storm
-    status_is '.state == "reduced"' || fail "the recorder did not adapt"
+    storm 400 >/dev/null
+    sample budgeted
+    status_is '.budget_exceeded > 0' || fail "the recorder did not adapt"
     stop
 }
 
 paused() {
     under
     ctl pause >/dev/null
-    storm
+    sample paused
     stop
 }
 
 read -ra contenders <<<"${NT_CONTENDERS:-untraced budgeted paused full}"
-rounds 9 "${contenders[@]}"
+rounds 15 "${contenders[@]}"
 for contender in "${contenders[@]:1}"; do
-    ratio "storm, $contender" "$contender" untraced
+    ratio "storm's wall time, $contender" "$contender" untraced
+    ratio "storm's CPU time, $contender" "${contender}_cpu" untraced_cpu
 done
 
 under --budget 1%
-storm >/dev/null
-status_is '.state == "reduced"' || fail "the recorder did not adapt"
-figure "full detail returns after" "$(seconds wait_until status_is '.state == "recording"')" s
+storm 1000 >/dev/null
+figure "full detail returns after" \
+    "$(seconds wait_until status_is '.state == "recording" and .budget_exceeded > 0')" s
 stop

@@ -5,7 +5,7 @@
  *     incident NAME region MS         a region `slow` of that length
  *     incident NAME ask               nt_snapshot("planted")
  *     incident NAME crash             dies of SIGSEGV
- *     incident NAME storm MS          getppid without pause; prints ns for each
+ *     incident NAME storm MS          getppid without pause; prints wall and CPU ns for each
  *     incident NAME paced MS RATE     so many getppid calls a second, evenly, never sleeping
  *     incident NAME hang SOCKET N     N connections that ask nothing, and a follower that never
  * reads
@@ -25,11 +25,13 @@
 static int storm(uint64_t length_ns)
 {
     uint64_t start_ns = nt_monotonic_ns();
+    uint64_t start_cpu_ns = nt_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     uint64_t calls = 0;
     for (; nt_monotonic_ns() - start_ns < length_ns; calls += 1000)
         for (int i = 0; i < 1000; i++)
             getppid();
-    printf("%.2f\n", (double)(nt_monotonic_ns() - start_ns) / (double)calls);
+    printf("%.2f %.2f\n", (double)(nt_monotonic_ns() - start_ns) / (double)calls,
+           (double)(nt_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns) / (double)calls);
     return 0;
 }
 
