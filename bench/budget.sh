@@ -4,9 +4,8 @@
 source "$(dirname "$0")/lib.sh"
 source "$NT_SOURCE/tests/support/flight.sh"
 
-# The priority keeps other work off its CPU, but not the recorder, whose own is higher.
 storm() {
-    nice -n -14 taskset -c 0 incident storm storm "$1"
+    taskset -c 0 incident storm storm "$1"
 }
 
 sample() {
@@ -53,7 +52,13 @@ for contender in "${contenders[@]:1}"; do
 done
 
 under --budget 1%
-storm 1000 >/dev/null
+storm 500 >/dev/null
+ctl status --json >early.json
+storm 8000 >/dev/null
+ctl status --json >late.json
+figure "probes and recorder, by its own account" "$(jq --slurp --argjson cpus "$(nproc)" '
+    (map(.overhead_ppm * .duration_ns) | last - first) / (map(.duration_ns) | last - first) *
+    $cpus / 1e4' early.json late.json)" "% of one CPU"
 figure "full detail returns after" \
     "$(seconds wait_until status_is '.state == "recording" and .budget_exceeded > 0')" s
 stop
