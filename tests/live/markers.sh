@@ -30,7 +30,7 @@ if unshare --pid --time --monotonic 5000 --fork true; then
     check_marked_run
     # With the recorder stopped, the process has gone before any of it is read.
     # shellcheck disable=SC2016 # for the inner shell
-    nanotrail record -- sh -c 'kill -STOP $PPID; "$@"; kill -CONT $PPID' - \
+    nanotrail record -- bash -c 'kill -STOP $PPID; "$@"; kill -CONT $PPID' - \
         unshare --pid --time --monotonic 5000 --fork ./marked 1
     nanotrail requests --region put --json >requests.json
     expect_json requests.json '.count == 1'
