@@ -7,6 +7,68 @@ function pack(red: number, green: number, blue: number): number {
   return 0xff000000 | (blue << 16) | (green << 8) | red;
 }
 
+const packed = new Map<string, number>();
+
+function pixelOf(colour: string): number {
+  let pixel = packed.get(colour);
+  if (pixel === undefined) packed.set(colour, (pixel = pack(...channels(colour))));
+  return pixel;
+}
+
+interface Look {
+  /** In the order of STACK. */
+  palette: Int32Array;
+  page: number;
+  hatch: number[];
+  phase: number;
+  ratio: number;
+}
+
+/** Weights are in 256ths. Red and blue are far enough apart to be scaled together. */
+function weighted(pixel: number, weight: number): number {
+  return (
+    ((((pixel & 0xff00ff) * weight) >>> 8) & 0xff00ff) |
+    ((((pixel & 0xff00) * weight) >>> 8) & 0xff00)
+  );
+}
+
+/** A pixel that shares meet in gets each by its part. Heights are in 256ths of a pixel. */
+function paintStacks(
+  pixels: Int32Array,
+  width: number,
+  height: number,
+  mix: Float32Array,
+  look: Look,
+): void {
+  const { palette, page, hatch, phase, ratio } = look;
+  const full = height << 8;
+  for (let x = 0; x < width; x++) {
+    const column = Math.floor(x / ratio) * SHARE_COUNT;
+    let at = (height - 1) * width + x;
+    let reached = 0;
+    let partial = 0;
+    for (let level = 0; level < palette.length; level++) {
+      const share = STACK[level] ?? 0;
+      const part = mix[column + share] ?? 0;
+      if (part === 0) continue;
+      const solid = palette[level] ?? 0;
+      const end = Math.min(full, (reached + part * full + 0.5) | 0);
+      for (let next = (reached | 255) + 1; next <= end; next += 256) {
+        if (next - reached < 256)
+          pixels[at] = 0xff000000 | (partial + weighted(solid, next - reached));
+        else if (share !== Share.unknown) pixels[at] = solid;
+        else pixels[at] = hatch[(x + phase + height - (next >> 8)) % hatch.length] ?? 0;
+        at -= width;
+        reached = next;
+        partial = 0;
+      }
+      partial += weighted(solid, end - reached);
+      reached = end;
+    }
+    if (reached & 255) pixels[at] = 0xff000000 | (partial + weighted(page, 256 - (reached & 255)));
+  }
+}
+
 export class CanvasPainter implements Painter {
   theme: Theme = readTheme();
   private readonly context: CanvasRenderingContext2D;
@@ -81,7 +143,7 @@ export class CanvasPainter implements Painter {
   private hatchPixels(): number[] {
     const period = this.device(HATCH_PERIOD);
     const colourAt = (i: number): string => (i < period / 3 ? this.theme.stripe : this.theme.hatch);
-    return Array.from({ length: period }, (_, i) => pack(...channels(colourAt(i))));
+    return Array.from({ length: period }, (_, i) => pixelOf(colourAt(i)));
   }
 
   text(text: string, box: Box, colour: string): void {
@@ -106,48 +168,45 @@ export class CanvasPainter implements Painter {
     context.stroke();
   }
 
-  /** A pixel that two shares meet in gets both, each by its part. */
-  stacks(box: Box, mix: Float32Array, colours: string[]): void {
-    const [left, top] = [this.device(box.x), this.device(box.y)];
+  /** Has `paint` write the box's device pixels, which start in the page's colour. */
+  private raster(
+    box: Box,
+    paint: (pixels: Int32Array, width: number, height: number) => void,
+  ): void {
+    const top = this.device(box.y);
     const width = this.device(box.width);
     const height = this.device(box.y + box.height) - top;
     if (width < 1 || height < 1) return;
     if (this.image.width !== width || this.image.height < height)
       this.image = new ImageData(width, height);
     const pixels = new Int32Array(this.image.data.buffer);
-    const page = channels(this.theme.page);
-    const levels = STACK.map((share) => {
-      const [r, g, b] = channels(
-        share === Share.unknown ? this.theme.stripe : (colours[share] ?? ""),
-      );
-      return { share, r, g, b, solid: pack(r, g, b) };
-    });
-    const hatch = this.hatchPixels();
-    pixels.fill(pack(...page), 0, width * height);
-    for (let x = 0; x < width; x++) {
-      const column = Math.floor(x / this.ratio) * SHARE_COUNT;
-      let at = (height - 1) * width + x;
-      let [row, reached, red, green, blue] = [0, 0, 0, 0, 0];
-      for (const { share, r, g, b, solid } of levels) {
-        const part = mix[column + share] ?? 0;
-        if (part === 0) continue;
-        const end = Math.min(height, reached + part * height + 1e-3);
-        for (; row + 1 <= end; reached = ++row, at -= width, red = green = blue = 0) {
-          const rest = row + 1 - reached;
-          if (rest < 1) pixels[at] = pack(red + r * rest, green + g * rest, blue + b * rest);
-          else if (share !== Share.unknown) pixels[at] = solid;
-          else
-            pixels[at] = hatch[(left + x + Math.abs(top + height - 1 - row)) % hatch.length] ?? 0;
-        }
-        red += r * (end - reached);
-        green += g * (end - reached);
-        blue += b * (end - reached);
-        reached = end;
+    pixels.fill(pixelOf(this.theme.page), 0, width * height);
+    paint(pixels, width, height);
+    this.context.putImageData(this.image, this.device(box.x), top, 0, 0, width, height);
+  }
+
+  bars(box: Box, levels: Float32Array, colours: string[]): void {
+    this.raster(box, (pixels, width, height) => {
+      for (let x = 0; x < width; x++) {
+        const column = Math.floor(x / this.ratio);
+        const first = height - Math.round((levels[column] ?? 0) * height);
+        const pixel = first < height ? pixelOf(colours[column] ?? "") : 0;
+        for (let at = first * width + x; at < height * width; at += width) pixels[at] = pixel;
       }
-      const rest = row + 1 - reached;
-      if (rest < 1 && row < height)
-        pixels[at] = pack(red + page[0] * rest, green + page[1] * rest, blue + page[2] * rest);
-    }
-    this.context.putImageData(this.image, left, top, 0, 0, width, height);
+    });
+  }
+
+  stacks(box: Box, mix: Float32Array, colours: string[]): void {
+    const palette = Int32Array.from(STACK, (share) =>
+      pixelOf(share === Share.unknown ? this.theme.stripe : (colours[share] ?? "")),
+    );
+    const look = {
+      palette,
+      page: pixelOf(this.theme.page),
+      hatch: this.hatchPixels(),
+      ratio: this.ratio,
+      phase: Math.abs(this.device(box.y)),
+    };
+    this.raster(box, (pixels, width, height) => paintStacks(pixels, width, height, mix, look));
   }
 }

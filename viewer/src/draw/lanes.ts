@@ -86,7 +86,8 @@ function drawLeaders(brush: Brush, track: Track, narrow: Item[], mix: Mix): void
   const leaders = new Array<Label | undefined>(scale.width);
   const weights = new Float32Array(scale.width);
   const offer = (start: number, end: number, label: Label | undefined, weight: number): void => {
-    const [left, right] = [Math.max(0, scale.x(start)), Math.min(scale.width, scale.x(end))];
+    const left = Math.max(0, scale.x(start));
+    const right = Math.min(scale.width, scale.x(end));
     for (let x = Math.floor(left); x < right; x++) {
       const part = (Math.min(x + 1, right) - Math.max(x, left)) * weight;
       const lead = (weights[x] ?? 0) + (leaders[x] === label ? part : -part);
@@ -105,13 +106,17 @@ function drawLeaders(brush: Brush, track: Track, narrow: Item[], mix: Mix): void
     );
   }
   for (const item of narrow) offer(item.start, item.end, item.label, 1);
-  const heightAt = (x: number): number => Math.ceil(Math.min(1, mix.busy(x)) * box.height - 1e-3);
+  const levels = new Float32Array(scale.width);
+  const colours: string[] = [];
+  for (let x = 0; x < scale.width; x++) {
+    levels[x] = Math.ceil(Math.min(1, mix.busy(x)) * box.height - 1e-3) / box.height;
+    colours.push(leaders[x]?.colour ?? painter.theme.faint);
+  }
+  painter.bars(box, levels, colours);
   for (let x = 0, end = 1; x < scale.width; x = end++) {
-    const [leader, height] = [leaders[x], heightAt(x)];
-    while (end < scale.width && leaders[end] === leader && heightAt(end) === height) end++;
-    const run = { x, y: box.y + box.height - height, width: end - x, height };
-    if (height > 0) painter.rect(run, leader?.colour ?? brush.colours[Share.idle] ?? INK);
-    if (leader && run.width > 40) caption(painter, run, INK, leader.name);
+    const leader = leaders[x];
+    while (end < scale.width && leaders[end] === leader && (levels[end] ?? 0) > 0.8) end++;
+    if (leader && end - x > 40) caption(painter, { ...box, x, width: end - x }, INK, leader.name);
   }
 }
 

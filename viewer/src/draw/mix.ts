@@ -54,16 +54,22 @@ export class Mix {
   }
 
   addBins(track: Track, range: Range): this {
+    const { values, scale } = this;
+    const { binStarts, binValues, binWidth } = track;
     const [first, last] = binsIn(track, range);
     for (let i = first; i < last; i++) {
-      const start = track.binStarts[i] ?? 0;
-      // The bins at the ends of the data hold less time than they are wide.
-      const [from, to] = [Math.max(start, track.from), Math.min(start + track.binWidth, track.to)];
-      for (let share = 0; share < SHARE_COUNT; share++) {
-        const part = track.binValues[i * SHARE_COUNT + share] ?? 0;
-        if (part > 0 && to > from) this.add(from, to, share, (part * track.binWidth) / (to - from));
+      // The bin at the end of the data holds less time than it is wide.
+      const from = binStarts[i] ?? 0;
+      const to = Math.min(from + binWidth, track.to);
+      const left = Math.max(0, scale.x(from));
+      const right = Math.min(scale.width, scale.x(to));
+      for (let x = Math.floor(left); x < right; x++) {
+        const weight = ((Math.min(x + 1, right) - Math.max(x, left)) * binWidth) / (to - from);
+        for (let share = 0, at = x * SHARE_COUNT; share < SHARE_COUNT; share++, at++)
+          values[at] = (values[at] ?? 0) + (binValues[i * SHARE_COUNT + share] ?? 0) * weight;
       }
     }
+    this.empty &&= first === last;
     return this;
   }
 

@@ -42,6 +42,8 @@ export interface Painter {
    * height for each, and `colours` one for each share.
    */
   stacks(box: Box, mix: Float32Array, colours: string[]): void;
+  /** As `stacks`, with one share of the height and one colour for each unit of width. */
+  bars(box: Box, levels: Float32Array, colours: string[]): void;
 }
 
 let ruler: CanvasRenderingContext2D | null | undefined;

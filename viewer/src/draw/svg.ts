@@ -97,6 +97,18 @@ export class SvgPainter implements Painter {
     }
   }
 
+  bars(box: Box, levels: Float32Array, colours: string[]): void {
+    for (let x = 0, end = 1; x < levels.length; x = end++) {
+      while (end < levels.length && levels[end] === levels[x] && colours[end] === colours[x]) end++;
+      const height = (levels[x] ?? 0) * box.height;
+      if (height > 0)
+        this.rect(
+          { x: box.x + x, y: box.y + box.height - height, width: end - x, height },
+          colours[x] ?? "",
+        );
+    }
+  }
+
   toString(): string {
     return new XMLSerializer().serializeToString(this.root);
   }
