@@ -62,7 +62,13 @@ function drawSpan(brush: Brush, kind: string, item: Item): void {
     if (label.name !== "idle") caption(painter, box, theme.faint, label.name);
   } else if (label.kind === "wait") {
     painter.rect(box, theme.wait);
-    caption(painter, box, theme.faint, `waits: ${label.name}`, length);
+    caption(
+      painter,
+      box,
+      theme.faint,
+      box.width > 100 ? `waits: ${label.name}` : label.name,
+      length,
+    );
   } else if (kind === "s") {
     // A call goes on while its thread sleeps, so it must not look like time on a CPU.
     painter.rect({ ...box, height: CALL_BAR }, label.colour);

@@ -68,7 +68,7 @@ export function fitted(text: string, room: number): string {
   if (room < 12) return "";
   if (textWidth(text) <= room) return text;
   const characters = Array.from(text);
-  for (let n = Math.floor((characters.length * room) / textWidth(text)) - 1; n >= 3; n--) {
+  for (let n = Math.floor((characters.length * room) / textWidth(text)) - 1; n >= 6; n--) {
     const cut = `${characters.slice(0, n).join("")}…`;
     if (textWidth(cut) <= room) return cut;
   }

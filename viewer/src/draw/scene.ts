@@ -1,5 +1,5 @@
 // Draws the rows, and over them the critical path, the selection, its arrows and the marks.
-import { itemsIn, ownerOf } from "../data/track";
+import { intersect, itemsIn, ownerOf } from "../data/track";
 import { duration } from "../format";
 import { BAND_TRACK, PATH_TRACK, livesIn, rowsBetween, topOf } from "../layout";
 import type { Lane, Layout, Placed } from "../layout";
@@ -123,6 +123,20 @@ function dim(scene: Scene, box: Box, spared: Range[]): void {
   }
 }
 
+/** Those beside the one that is explained. */
+function dimOtherRequests(scene: Scene, placed: Placed, why: Why): void {
+  const [lane] = placed.lanes;
+  const track = lane && scene.session.track(lane.track);
+  if (!track) return;
+  const brush = brushFor(scene, placed, lane);
+  for (const [item, box] of packItems(brush, track) ?? []) {
+    const { from, to } = intersect(item.start, item.end, { from: why.start, to: why.end });
+    const { x, width } = boxOf(brush, from, to);
+    if (to > from && item.label.name !== why.request)
+      scene.painter.rect({ ...box, x, width }, scene.painter.theme.page, DIMMING);
+  }
+}
+
 function outline(painter: Painter, { x, y, width, height }: Box): void {
   const right = x + Math.max(width, 1);
   painter.line(
@@ -155,6 +169,8 @@ function drawRow(scene: Scene, placed: Placed, chosen: ReturnType<Session["selec
     );
   }
   if (session.why.value) dim(scene, box, timesOnPath(scene, placed, session.why.value));
+  if (session.why.value && placed.row.name.startsWith("q"))
+    dimOtherRequests(scene, placed, session.why.value);
   painter.rect({ ...box, y: box.y + box.height - 1, height: 1 }, painter.theme.rule);
   const lane = placed.lanes.find(({ track }) => track === (chosen?.track ?? selection?.track));
   if (lane && selection) {
