@@ -1,8 +1,9 @@
 /*
- * syscall_loop plain|empty CALLS [STEPS]: prints the ns that a getppid takes, as the median over runs of a
- * thousand, so that a preemption does not count. `empty` first attaches a BPF program that only
- * returns to each of the two syscall tracepoints: the least that a tracer can cost on a stock kernel.
- * With STEPS, each call is followed by so many steps of arithmetic, which count in its time.
+ * syscall_loop plain|empty CALLS [STEPS]: prints the ns that a getppid takes, as the median over
+ * runs of a thousand, so that a preemption does not count. `empty` first attaches a BPF program
+ * that only returns to each of the two syscall tracepoints: the least that a tracer can cost on a
+ * stock kernel. With STEPS, each call is followed by so many steps of arithmetic, which count in
+ * its time.
  */
 #include "base/clock.h"
 #include "base/macros.h"

@@ -2,6 +2,7 @@
 # For benchmarks that run something beside a tracer. The tracer is on CPU 0 unless TRACER_CPUS says.
 
 # start_nanotrail [OPTION...]: returns once it records, with its process id in `tracer`.
+# shellcheck disable=SC2120 # its arguments are optional
 start_nanotrail() {
     rm -f trace.ntr tracer.log
     taskset -c "${TRACER_CPUS:-0}" nanotrail record -o trace.ntr "$@" 2>tracer.log &

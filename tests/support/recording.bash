@@ -5,6 +5,7 @@ crossings=$NT_BUILD/workloads/crossings
 export crossings
 
 # start_recorder [OPTION...]: returns once it records, with its process id in `recorder`.
+# shellcheck disable=SC2120 # its arguments are optional
 start_recorder() {
     rm -f recorder.log
     nanotrail record "$@" 2>recorder.log &
@@ -19,6 +20,7 @@ stop_recorder() {
 
 # own_events [FILE]: prints the events during which the recorded command or a descendant was
 # running, as "TID KIND FIELDS...".
+# shellcheck disable=SC2120 # its arguments are optional
 own_events() {
     nanotrail dump "$@" | awk '
         function field(name,    i) {
@@ -41,6 +43,7 @@ expect_lines() {
     expect_equal "$(grep -Ec -- "$2" "$1")" "$3" "the number of lines like '$2'"
 }
 
+# shellcheck disable=SC2120 # its arguments are optional
 lost_events() {
     nanotrail info --json "$@" | jq .lost_events
 }
@@ -51,6 +54,7 @@ syscall_count() {
         jq --arg name "$1" '[.rows[] | select(.kind == "syscall" and .name == $name).count] | add // 0'
 }
 
+# shellcheck disable=SC2120 # its arguments are optional
 command_pid() {
     nanotrail dump "$@" | awk '$1 == "info" && $2 == "command_pid" { print $3 }'
 }

@@ -85,7 +85,8 @@ static void *storm_on_cpu(void *argument)
     CPU_ZERO(&cpus);
     CPU_SET((uintptr_t)argument, &cpus);
     sched_setaffinity(0, sizeof cpus, &cpus);
-    for (uint64_t end_ns = nt_monotonic_ns() + number * NT_MILLISECOND; nt_monotonic_ns() < end_ns;) {
+    for (uint64_t end_ns = nt_monotonic_ns() + number * NT_MILLISECOND;
+         nt_monotonic_ns() < end_ns;) {
         call_getppid(100);
         storm_calls += 100;
     }
@@ -148,7 +149,8 @@ static int seccomp(void)
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
     struct sock_fprog filter = {sizeof rules / sizeof *rules, rules};
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter))
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter))
         return UNAVAILABLE;
     call_getppid(number);
     return 0;

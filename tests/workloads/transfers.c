@@ -75,7 +75,8 @@ int main(int argc, char **argv)
     if (argc < 2)
         return 2;
     if (strcmp(argv[1], "tcp4") == 0) {
-        address.v4 = (struct sockaddr_in){.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+        address.v4 =
+            (struct sockaddr_in){.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
         size = sizeof address.v4;
     } else if (strcmp(argv[1], "tcp6") == 0) {
         address.v6 = (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_addr = in6addr_loopback};
@@ -87,7 +88,8 @@ int main(int argc, char **argv)
         return 77;
     size = sizeof address;
     if (getsockname(listener, &address.any, &size) != 0 ||
-        listen(listener, argc > 2 ? atoi(argv[2]) : 8) != 0 || connect(client, &address.any, size) != 0)
+        listen(listener, argc > 2 ? atoi(argv[2]) : 8) != 0 ||
+        connect(client, &address.any, size) != 0)
         return 1;
     int on = 1;
     setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);

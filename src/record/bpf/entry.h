@@ -114,8 +114,9 @@ struct nt_ring_control {
 };
 
 #define NT_IDENTITY_KERNEL 1U
-#define NT_IDENTITY_CGROUP_V1 2U /* `cgroup` is in the hierarchy of the version 1 CPU controller   \
-                                  */
+#define NT_IDENTITY_CGROUP_V1                                                                      \
+    2U /* `cgroup` is in the hierarchy of the version 1 CPU controller                             \
+        */
 
 struct nt_identity {
     __u32 kernel_tid;
