@@ -16,51 +16,48 @@ loop() {
     taskset -c 1 "$NT_BUILD/bench/syscall_loop" "${1:-plain}" "${2:-$calls}"
 }
 
-# added TRACED BEFORE: ns for each of a call's two events, over the untraced loops on either side.
-added() {
-    calculate "($1 - ($2 + $(loop plain 100000)) / 2) / 2"
+untraced() {
+    loop
 }
 
 empty() {
-    local before
-    before=$(loop plain 100000)
-    added "$(loop empty)" "$before"
+    loop empty
 }
 
 ours() {
-    local before traced cpu_ns
-    before=$(loop plain 100000)
+    local cpu_ns
     start_nanotrail
     cpu_ns=$(tracer_cpu_ns)
-    traced=$(loop)
-    sleep 0.05
+    loop
+    sleep 0.03
     calculate "($(tracer_cpu_ns) - $cpu_ns) / (2 * $calls)" >>draining.samples
     stop_tracer
     expect_no_overflow
-    added "$traced" "$before"
 }
 
 # Nothing reads the instance, so this is ftrace at its cheapest.
 ftrace() {
-    local before traced
-    before=$(loop plain 100000)
     echo 1 >"$instance/events/raw_syscalls/enable"
-    traced=$(loop)
+    loop
     echo 0 >"$instance/events/raw_syscalls/enable"
-    added "$traced" "$before"
 }
 
 perf_record() {
-    local before traced
-    before=$(loop plain 100000)
     start_perf -e 'raw_syscalls:*'
-    traced=$(loop plain $((calls / 2)))
+    loop plain $((calls / 4))
     stop_tracer
-    added "$traced" "$before"
 }
 
-rounds 11 empty ours ftrace perf_record
-ratio "ns an event, to an empty BPF program" ours empty
-ratio "ns an event, to ftrace" ours ftrace
-ratio "ns an event, to perf record" ours perf_record
-ratio "draining and compressing, to the event's cost" draining ours
+# cost CONTENDER: what it adds to each of a call's two events.
+cost() {
+    calculate "($(best "$1") - $(best untraced)) / 2"
+}
+
+rounds 11 untraced empty ours ftrace perf_record
+figure "an untraced getppid" "$(best untraced)" ns
+figure "an event under nanotrail" "$(cost ours)" ns
+for peer in empty ftrace perf_record; do
+    figure "to $peer" "$(calculate "$(cost ours) / $(cost $peer)")" "x ($(cost $peer) ns)"
+done
+figure "draining and compressing, to the event's cost" "$(calculate "$(best draining) / $(cost ours)")" \
+    "x ($(best draining) ns; median $(median draining))"

@@ -16,29 +16,25 @@ bare_ns=$(loop 100000 0)
 steps=$(calculate "int(10000 * (10000 - $bare_ns) / ($(loop 20000 10000) - $bare_ns))")
 calls=50000
 
-slowdown() {
-    local before traced cpu_ns
-    before=$(loop 20000 "$steps")
-    start_nanotrail
-    cpu_ns=$(tracer_cpu_ns)
-    traced=$(loop $calls "$steps")
-    calculate "100 * ($(tracer_cpu_ns) - $cpu_ns) / ($calls * $traced)" >>recorder.samples
-    stop_tracer
-    expect_no_overflow
-    calculate "2e9 / $traced" >>rate.samples
-    calculate "100 * (2 * $traced / ($before + $(loop 20000 "$steps")) - 1)"
+untraced() {
+    loop $calls "$steps"
 }
 
-rounds 15 slowdown
-start_nanotrail
-cpu_ns=$(tracer_cpu_ns)
-sleep 3
-idle=$(calculate "100 * ($(tracer_cpu_ns) - $cpu_ns) / 3e9")
-stop_tracer
+traced() {
+    local cpu_ns
+    start_nanotrail
+    cpu_ns=$(tracer_cpu_ns)
+    loop $calls "$steps"
+    # Each call stands for 10 us.
+    calculate "100 * ($(tracer_cpu_ns) - $cpu_ns) / ($calls * 10000)" >>recorder.samples
+    stop_tracer
+    expect_no_overflow
+}
 
-figure "events a second" "$(median rate)"
-figure "slowdown of the traced thread" "$(median slowdown)" \
-    "% ($(spread <slowdown.samples | awk '{ printf "%.2g to %.2g", $2, $3 }'))"
-figure "the recorder's own use of a core" "$(median recorder)" %
-figure "the same with the machine idle" "$idle" %
-figure "events a second that slow a thread by 1%" "$(calculate "$(median rate) / $(median slowdown)")"
+rounds 11 untraced traced
+event_ns=$(calculate "($(best traced) - $(best untraced)) / 2")
+figure "events a second, untraced" "$(calculate "2e9 / $(best untraced)")"
+figure "an event" "$event_ns" ns
+figure "slowdown of the thread at 200,000 events a second" "$(calculate "$event_ns * 200000 / 1e7")" %
+figure "the recorder's own use of a core" "$(best recorder)" "% (median $(median recorder))"
+figure "events a second that slow a thread by 1%" "$(calculate "1e7 / $event_ns")"

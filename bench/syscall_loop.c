@@ -1,9 +1,8 @@
 /*
- * syscall_loop plain|empty CALLS [STEPS]: prints the ns that a getppid takes, as the median over
- * runs of a thousand, so that a preemption does not count. `empty` first attaches a BPF program
- * that only returns to each of the two syscall tracepoints: the least that a tracer can cost on a
- * stock kernel. With STEPS, each call is followed by so many steps of arithmetic, which count in
- * its time.
+ * syscall_loop plain|empty CALLS [STEPS]: prints the ns that a getppid takes, in the fastest run of
+ * a thousand. `empty` first attaches a BPF program that only returns to each of the two syscall
+ * tracepoints: the least that a tracer can cost on a stock kernel. With STEPS, each call is
+ * followed by so many steps of arithmetic, which count in its time.
  */
 #include "base/clock.h"
 #include "base/macros.h"
@@ -31,11 +30,6 @@ static void attach_empty(const char *tracepoint)
     }
 }
 
-static int compare(const void *a, const void *b)
-{
-    return NT_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 /* A chain of dependent multiplications, which takes the same time whatever is in the caches. */
 static void work(uint64_t steps)
 {
@@ -46,23 +40,19 @@ static void work(uint64_t steps)
     }
 }
 
-static double median_call_ns(size_t runs, uint64_t steps)
+static double best_call_ns(size_t runs, uint64_t steps)
 {
-    uint64_t *times = calloc(runs, sizeof *times);
-    if (!times)
-        exit(1);
+    uint64_t best_ns = UINT64_MAX;
     for (size_t run = 0; run < runs; run++) {
         uint64_t start_ns = nt_monotonic_ns();
         for (int call = 0; call < RUN_CALLS; call++) {
             syscall(SYS_getppid);
             work(steps);
         }
-        times[run] = nt_monotonic_ns() - start_ns;
+        uint64_t run_ns = nt_monotonic_ns() - start_ns;
+        best_ns = NT_MIN(best_ns, run_ns);
     }
-    qsort(times, runs, sizeof *times, compare);
-    double median_ns = (double)times[runs / 2] / RUN_CALLS;
-    free(times);
-    return median_ns;
+    return (double)best_ns / RUN_CALLS;
 }
 
 int main(int argc, char **argv)
@@ -76,6 +66,6 @@ int main(int argc, char **argv)
         attach_empty("sys_enter");
         attach_empty("sys_exit");
     }
-    printf("%.2f\n", median_call_ns(runs, argc > 3 ? strtoull(argv[3], NULL, 10) : 0));
+    printf("%.2f\n", best_call_ns(runs, argc > 3 ? strtoull(argv[3], NULL, 10) : 0));
     return 0;
 }

@@ -43,3 +43,9 @@ mount_tracefs_privately() {
     [[ -d /sys/kernel/tracing/instances ]] || mount -t tracefs tracefs /sys/kernel/tracing ||
         skip "tracefs cannot be mounted"
 }
+
+# best CONTENDER: its least figure. A virtual machine's speed can halve from one second to the next,
+# which swamps a difference of two medians; the best times are steady.
+best() {
+    spread <"$1.samples" | cut -d' ' -f2
+}
