@@ -188,6 +188,7 @@ static inline uint64_t run_ring(struct nt_decoder *decoder, struct nt_lane *lane
     struct nt_ring *ring = cursor->ring;
     struct nt_batch *batch = &decoder->batch;
     const uint64_t lap = nt_ring_lap(ring, ring->tail);
+    const uint64_t start_ns = time_ns;
     const uint32_t current = cursor->current;
     const uint16_t cpu = cursor->cpu;
     const struct nt_slot_pair *first = nt_ring_slot(ring, ring->tail);
@@ -209,7 +210,12 @@ static inline uint64_t run_ring(struct nt_decoder *decoder, struct nt_lane *lane
         cursor->time_ns = time_ns;
         has_next = ++taken < most &&
                    ((head = __atomic_load_n(&first[taken].head, __ATOMIC_ACQUIRE)) & 1) == lap;
-        if (!has_next || (time_ns = entry_time(head, time_ns)) > bound_ns)
+        if (!has_next)
+            break;
+        /* From the run's start, so that one entry's arithmetic need not wait for the last one's. */
+        uint64_t next_ns = unclamped_time(head, start_ns);
+        time_ns = NT_MAX(time_ns, next_ns);
+        if (time_ns > bound_ns)
             break;
     }
     ring->tail += taken;

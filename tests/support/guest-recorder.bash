@@ -17,15 +17,14 @@ reused_ids() {
 }
 
 pid_namespace() {
-    "$crossings" storm 60000 >/dev/null &
+    while true; do sleep 0.1; done &
     local outsider=$!
-    # shellcheck disable=SC2016
-    unshare --pid --fork --mount-proc nanotrail record -q -e -syscall -o quiet.ntr -- sleep 0.5
+    unshare --pid --fork --mount-proc nanotrail record -q -e -syscall -o quiet.ntr -- sleep 2
     kill $outsider
     nanotrail dump quiet.ntr >dump.txt
     expect_match dump.txt "^info recorder_pid 1$"
     expect_match dump.txt " thread tid=1 pid=1 name=nanotrail"
-    expect_match dump.txt " thread tid=1000[0-9]{4} pid=$((10000000 + outsider)) name=crossings"
+    expect_match dump.txt " thread tid=1000[0-9]{4} pid=$((10000000 + outsider)) name=bash"
     unshare --pid --fork --mount-proc bash "$NT_SOURCE/tests/live/record-counts.sh"
 }
 
