@@ -57,7 +57,10 @@ hotplug() {
 }
 
 disk() {
-    nanotrail record -q -- dd if=/dev/zero of=/data/file bs=4096 count=20 oflag=direct conv=fsync
+    # Overwriting needs no journal, whose commit would carry the flush as part of a write.
+    dd if=/dev/zero of=/data/file bs=4096 count=20 conv=fsync
+    nanotrail record -q -- dd if=/dev/zero of=/data/file bs=4096 count=20 oflag=direct \
+        conv=notrunc,fdatasync
     own_events >events
     expect_between "$(grep -c 'block_issue.*device=vdb operation=write bytes=4096$' events)" 20 25 \
         "direct writes"
