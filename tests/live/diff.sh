@@ -1,5 +1,6 @@
 #!/bin/bash
 # `diff` finds no change between two runs of one workload, and ranks a planted regression first.
+# shellcheck disable=SC2016 # The variables in single quotes are those of jq.
 source "$(dirname "$0")/../lib.sh"
 need_recorder
 

@@ -1,6 +1,7 @@
 #!/bin/bash
 # `top`, limited to a pipeline's last stage, follows the bottleneck from stage to stage: by itself,
 # and joined to a recorder. A process beside the pipeline burns more CPU than a stage on the disk.
+# shellcheck disable=SC2016 # The variables in single quotes are those of jq.
 source "$(dirname "$0")/../lib.sh"
 source "$NT_SOURCE/tests/support/recording.bash"
 need_recorder

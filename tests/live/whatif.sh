@@ -1,5 +1,6 @@
 #!/bin/bash
 # What `whatif` and `critical` conclude from real recordings. bench/whatif.sh measures accuracy.
+# shellcheck disable=SC2016 # The variables in single quotes are those of jq.
 source "$(dirname "$0")/../lib.sh"
 need_recorder
 

@@ -25,7 +25,7 @@ int main(void)
 END
 
 check_tree() {
-    local prefix=$PWD/$1 library header flags
+    local prefix=$PWD/$1 library header verb flags
     library=$(find "$prefix" -name libnanotrail.so)
     export PKG_CONFIG_PATH=${library%/*}/pkgconfig
     read -ra flags < <(pkg-config --cflags --libs nanotrail)
@@ -43,6 +43,11 @@ check_tree() {
     readelf -d "$prefix/bin/nanotrail" "$library" >dynamic
     expect_no_match dynamic "$NT_BUILD"
     expect_match "$prefix/share/man/man1/nanotrail.1" '^\.TH'
+    for verb in "$NT_SOURCE"/src/cli/verbs/*.c; do
+        expect_match "$prefix/share/man/man1/nanotrail-$(basename "$verb" .c).1" '^\.TH'
+    done
+    expect_match "$prefix/lib/systemd/system/nanotrail.service" '^ExecStart='
+    pkg-config --exists nanotrail-mark
     expect_match "$prefix/share/bash-completion/completions/nanotrail" '^complete '
 
     # The libraries export the functions of the public headers, and nothing else.
