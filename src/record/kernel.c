@@ -1,6 +1,8 @@
 /* Privilege, BTF, and the differences between kernels. */
 #include "record/kernel.h"
 
+#include "record/machine.h"
+
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <errno.h>
@@ -53,6 +55,11 @@ bool nt_kernel_check_privilege(struct nt_error *error)
 /* Hardened kernels refuse these at loading or at attaching. The function is one rarely called. */
 static bool try_fentry(const struct btf *btf)
 {
+    /* With function tracing switched off they attach, and then never run. */
+    char enabled[8];
+    if (nt_machine_line(enabled, sizeof enabled, "/proc/sys/kernel/ftrace_enabled") &&
+        enabled[0] == '0')
+        return false;
     int function = btf__find_by_name_kind(btf, "vfs_mknod", BTF_KIND_FUNC);
     if (function <= 0)
         return false;
