@@ -15,6 +15,7 @@ text = open("headers", errors="replace").read(500000)
 counts = collections.Counter(word.lower() for word in re.findall(r"\w+", text))
 print(sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:10])
 END
+guest_kernel="quiet $guest_shortcuts"
 guest_add "$cc1"
 cp units.i root/
 guest_prepare <<<"echo 'compile starts'; ${compile[*]} && echo 'compile ends'"
