@@ -26,8 +26,8 @@ export interface Task {
   cpu: number;
   start_cycle: number;
   end_cycle: number;
-  pid: number;
-  tid: number;
+  pid: number | null;
+  tid: number | null;
   comm: string;
 }
 

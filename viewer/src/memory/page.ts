@@ -227,7 +227,7 @@ class MemoryPage implements Viewport {
     if (y < this.top)
       return task
         ? [
-            el("div", {}, el("b", {}, task.comm), ` ${task.tid}`),
+            el("div", {}, el("b", {}, task.comm), ` ${task.tid ?? ""}`),
             count(task.end_cycle - task.start_cycle, "cycle"),
           ]
         : [];
@@ -322,7 +322,10 @@ class MemoryPage implements Viewport {
     };
     const content = ({ lines, tasks }: { lines: Line[]; tasks: Task[] }): Child[] => [
       facts(
-        ...tasks.map(({ cpu, comm, tid }): [string, string] => [`CPU ${cpu}`, `${comm} ${tid}`]),
+        ...tasks.map(({ cpu, comm, tid }): [string, string] => [
+          `CPU ${cpu}`,
+          `${comm} ${tid ?? ""}`,
+        ]),
       ),
       taken !== undefined && el("h2", {}, `Screen at cycle ${count(taken)}`),
       taken !== undefined &&
