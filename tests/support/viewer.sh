@@ -11,7 +11,9 @@ need_browser() {
     need node npm "${NT_CHROMIUM:-chromium}"
     (($(node -p 'parseInt(process.versions.node)') >= 20)) || skip "Playwright needs Node.js 20"
     # The lock keeps tests that run side by side from installing at once.
-    flock "$NT_SOURCE/viewer/package.json" bash -c \
-        '[[ -d $0/node_modules/playwright-core ]] || npm --prefix "$0" ci --silent --include=dev' \
-        "$NT_SOURCE/viewer"
+    {
+        flock 9
+        [[ -d $NT_SOURCE/viewer/node_modules/playwright-core ]] ||
+            npm --prefix "$NT_SOURCE/viewer" ci --silent --include=dev
+    } 9<"$NT_SOURCE/viewer/package.json"
 }

@@ -372,7 +372,7 @@ describe("a memory trace", () => {
     assert.equal(ui.field("addresses"), "0x15000,0x16007");
     assertNear(ui.view().from, 4000, 30);
     await ui.click("header >> text=Physical");
-    assert.match(await ui.text(".addresses"), /^0x10[34]000/);
+    assert.match(await ui.text(".addresses"), /^CPU 0\s+0x10[34]000/);
     ui.assertNoErrors();
   });
 });
