@@ -30,8 +30,10 @@ static struct nt_event random_event(uint64_t *seed, uint64_t time_ns, uint32_t r
         event.kind = NT_EVENT_SOCKET;
     if (event.kind == NT_EVENT_SOCKET)
         event.a = event.id | (event.id % 2 ? NT_SOCKET_ACCEPTED : 0);
-    if (event.kind == NT_EVENT_GROUPS)
-        event.a = NT_GROUP_ALL & (test_random(seed) | test_random(seed));
+    if (event.kind == NT_EVENT_GROUPS) {
+        event.a = test_random(seed);
+        event.a = NT_GROUP_ALL & (event.a | test_random(seed));
+    }
     if (event.kind == NT_EVENT_SWITCH && test_random(seed) % 20)
         event.a = running[event.cpu];
     if (event.kind == NT_EVENT_SWITCH)
