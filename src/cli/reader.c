@@ -57,7 +57,7 @@ bool nt_cli_trace_open_paths(struct nt_cli_trace *trace, const char *const *path
     if (!facts->complete && trace->problems_told == 0)
         nt_cli_warn("%s is unfinished; using what is intact", trace->path);
     if (facts->lost_events != 0)
-        nt_cli_warn("%s events were lost; the time that they cover counts as unknown",
+        nt_cli_warn("%s events were lost; time that the trace cannot account for is unknown",
                     nt_format_count(facts->lost_events).text);
     return true;
 }

@@ -72,17 +72,24 @@ static bool take_row(const char **at, struct nt_kutrace_row *row)
     return take_mark(at, ",") && take_string(at, &row->name) && take_mark(at, "]");
 }
 
+/* Returns what owns the new text, if a string taken with take_string had escapes; or NULL. */
+static json_t *unescape(struct nt_slice *text)
+{
+    json_t *decoded = NULL;
+    if (memchr(text->text, '\\', text->length))
+        decoded = json_loadb(text->text - 1, text->length + 2, JSON_DECODE_ANY, NULL);
+    if (json_is_string(decoded))
+        *text = nt_slice_of(json_string_value(decoded));
+    return decoded;
+}
+
 static bool add_row(struct reader *reader, struct nt_kutrace_row *row)
 {
     reader->has_rows = reader->import->started = true;
     reader->ended = row->start_ns == END_MARK_NS && row->duration_ns == 0 && row->event == 0;
     if (reader->ended)
         return true;
-    json_t *decoded = NULL;
-    if (memchr(row->name.text, '\\', row->name.length))
-        decoded = json_loadb(row->name.text - 1, row->name.length + 2, JSON_DECODE_ANY, NULL);
-    if (json_is_string(decoded))
-        row->name = nt_slice_of(json_string_value(decoded));
+    json_t *decoded = unescape(&row->name);
     bool ok = nt_kutrace_row(&reader->kutrace, row);
     json_decref(decoded);
     return ok;
@@ -99,7 +106,9 @@ static bool read_heading(struct reader *reader, const char *line)
         char value[256];
         if (!at || !nt_take(&at, keys[i][0]) || !take_mark(&at, ":") || !take_string(&at, &text))
             continue;
+        json_t *decoded = unescape(&text);
         snprintf(value, sizeof value, "%.*s", (int)NT_MIN(text.length, sizeof value), text.text);
+        json_decref(decoded);
         if (!nt_import_info(reader->import, keys[i][1], value))
             return false;
     }

@@ -39,13 +39,17 @@ bool nt_lines_peek(struct nt_lines *lines, size_t size, struct nt_error *error)
     return true;
 }
 
-static bool skip_mark(struct nt_lines *lines, struct nt_error *error)
+static bool look_at_start(struct nt_lines *lines, struct nt_error *error)
 {
     size_t size = strlen(BYTE_ORDER_MARK);
     if (!nt_lines_peek(lines, size, error))
         return false;
     if (lines->buffer.size >= size && memcmp(lines->buffer.data, BYTE_ORDER_MARK, size) == 0)
         lines->offset = lines->at = size;
+    const uint8_t *data = lines->buffer.data;
+    bool bare_returns = lines->buffer.size > 0 && !memchr(data, '\n', lines->buffer.size) &&
+                        memchr(data, '\r', lines->buffer.size - 1);
+    lines->line_end = bare_returns ? '\r' : '\n';
     lines->started = true;
     return true;
 }
@@ -53,7 +57,7 @@ static bool skip_mark(struct nt_lines *lines, struct nt_error *error)
 bool nt_lines_next(struct nt_lines *lines, struct nt_line *line, struct nt_error *error)
 {
     release(lines);
-    if (NT_UNLIKELY(!lines->started) && !skip_mark(lines, error))
+    if (NT_UNLIKELY(!lines->started) && !look_at_start(lines, error))
         return false;
     char *start;
     const char *end;
@@ -61,7 +65,7 @@ bool nt_lines_next(struct nt_lines *lines, struct nt_line *line, struct nt_error
     for (;;) {
         start = (char *)lines->buffer.data + lines->at;
         length = NT_MIN(lines->buffer.size - lines->at, NT_LINE_LIMIT);
-        end = memchr(start, '\n', length);
+        end = memchr(start, lines->line_end, length);
         if (NT_LIKELY(end) || lines->ended || length == NT_LINE_LIMIT)
             break;
         if (!fill(lines, error))
@@ -97,7 +101,8 @@ void nt_lines_rewind(struct nt_lines *lines)
 bool nt_lines_ready(struct nt_lines *lines, int timeout_ms)
 {
     size_t left = lines->buffer.size - lines->at;
-    return lines->ended || (left > 0 && memchr(lines->buffer.data + lines->at, '\n', left)) ||
+    return lines->ended ||
+           (left > 0 && memchr(lines->buffer.data + lines->at, lines->line_end, left)) ||
            nt_input_ready(lines->input, timeout_ms);
 }
 

@@ -21,6 +21,7 @@ struct nt_lines {
     size_t at;
     size_t held_at; /* where the last line's NUL replaced `held` */
     char held;
+    char line_end; /* a carriage return, if the input starts with lines that end in that alone */
     bool holding;
     bool keep; /* discard nothing, so that nt_lines_rewind works */
     bool ended;

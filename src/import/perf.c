@@ -119,8 +119,12 @@ static bool read_sample(struct reader *reader, const struct nt_linux_place *plac
     return nt_linux_sample(state, is_time ? period : 0);
 }
 
-static bool read_heading(struct reader *reader, const char *at)
+static bool read_heading(struct reader *reader, const char *line)
 {
+    char trimmed[256];
+    struct nt_slice text = nt_slice_trim(nt_slice_of(line));
+    snprintf(trimmed, sizeof trimmed, "%.*s", (int)text.length, text.text);
+    const char *at = trimmed;
     if (nt_take(&at, "# hostname : "))
         return nt_import_info(reader->import, NT_INFO_HOST, at);
     if (nt_take(&at, "# os release : "))

@@ -19,6 +19,7 @@ for sample in ftrace.txt trace-cmd.txt systrace.html perf.txt kutrace.json barre
     sed 's/$/\r/' "$file" | same_as_plain CRLF
     { printf '\xef\xbb\xbf' && cat "$file"; } | same_as_plain "a byte-order mark"
     sed G "$file" | same_as_plain "blank lines"
+    tr '\n' '\r' <"$file" | same_as_plain "bare carriage returns"
     { printf 'From the staging host: 3 runs\n$ cat trace\n' && cat "$file"; } | same_as_plain "a title"
     head -c -1 "$file" | same_as_plain "no last line end"
     { cat "$file" && sed -n 8p "$file" | head -c 9; } | same_as_plain "a cut last line"
