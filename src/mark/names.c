@@ -52,7 +52,7 @@ static uint8_t *add_fetch(uint8_t *out, const struct nt_conversion *conversion)
             *out++ = NT_FETCH_STRING_STAR;
         } else {
             *out++ = NT_FETCH_STRING;
-            *out++ = conversion->precision < 0 ? NT_MARK_MAX_STRING : conversion->precision;
+            *out++ = conversion->precision < 0 ? (int)NT_MARK_MAX_STRING : conversion->precision;
         }
     } else if (strchr("spn", letter)) {
         *out++ = NT_FETCH_POINTER;
