@@ -47,6 +47,7 @@ bool nt_inquiry_show(struct nt_inquiry *inquiry, uint32_t thread, uint64_t from,
     why->end_ns = to + offset_ns;
     why->idle_share = nt_history_idle_share(history, from, to);
     why->lost_events = nt_history_lost_events(history, from, to);
+    why->missing_groups = history->missing_groups;
     inquiry->stepping = true;
     return nt_walk(&inquiry->walker, thread, from, to, request, error) &&
            (nt_steps_finish(&inquiry->steps, history, offset_ns, why, inquiry->strings) ||

@@ -84,6 +84,7 @@ struct nt_why {
     uint64_t tail_count;
     double idle_share; /* of all CPU time, over the path's interval */
     uint64_t lost_events;
+    uint32_t missing_groups; /* enum nt_group: off for some or all of what was read */
     struct nt_cause *causes; /* they add up to the duration */
     size_t cause_count;
     struct nt_step *path; /* in order of time */

@@ -1,4 +1,7 @@
-/* Output files. A new file is always created exclusively, so root never writes through a link. */
+struct stat status;
+bool alone = stat(path, &status) == 0 && status.st_ino == without_backup.st_ino &&
+             status.st_dev == without_backup.st_dev;
+    if (alone || !name_backup(path, backup) || rename/* Output files. A new file is always created exclusively, so root never writes through a link. */
 #include "base/output.h"
 
 #include "base/units.h"
@@ -8,6 +11,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -56,6 +60,22 @@ static bool is_stream(const char *path)
            (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
 }
 
+bool nt_file_is_being_written(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return false;
+    bool locked = flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    close(fd);
+    return locked;
+}
+
+/* The last file that this thread created with none to displace: any PATH.old is not its backup. */
+static _Thread_local struct stat without_backup;
+
 static int create(const char *path)
 {
     if (strcmp(path, "-") == 0)
@@ -67,16 +87,25 @@ static int create(const char *path)
         errno = ENAMETOOLONG;
         return -1;
     }
-    if (rename(path, backup) != 0 && errno != ENOENT)
+    bool displaced = rename(path, backup) == 0;
+    if (!displaced && errno != ENOENT)
         return -1;
     int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd >= 0)
-        give_to_sudo_user(fd, "");
+    if (fd < 0)
+        return -1;
+    if (displaced || fstat(fd, &without_backup) != 0)
+        without_backup.st_ino = 0;
+    give_to_sudo_user(fd, "");
     return fd;
 }
 
 int nt_output_open(const char *path, struct nt_error *error)
 {
+    if (!is_stream(path) && nt_file_is_being_written(path)) {
+        nt_fail(error, NT_ERROR_IO,
+                "%s is still being written; wait for that, or choose another name with -o", path);
+        return -1;
+    }
     int fd = create(path);
     if (fd < 0)
         nt_fail_errno(error, errno, "cannot create %s", path);

@@ -14,7 +14,10 @@
  */
 int nt_output_open(const char *path, struct nt_error *error);
 
-/* Undoes nt_output_open after a failure: removes the file and brings PATH.old back, if any. */
+/* Whether a trace's writer, in any process, holds its lock on this file. Opening one fails. */
+bool nt_file_is_being_written(const char *path);
+
+/* Undoes this thread's nt_output_open after a failure: any earlier file comes back. */
 void nt_output_abandon(const char *path);
 
 /* The same with stdio. Closing reports any write that failed on the way. */

@@ -2,6 +2,7 @@
 #include "cli/reader.h"
 
 #include "base/units.h"
+#include "format/kinds.h"
 
 void nt_cli_trace_warn(struct nt_cli_trace *trace)
 {
@@ -86,4 +87,14 @@ void nt_cli_trace_close(struct nt_cli_trace *trace)
     nt_cli_trace_warn(trace);
     nt_reader_close(trace->reader);
     trace->reader = NULL;
+}
+
+void nt_cli_json_groups(struct nt_json *json, const char *key, uint32_t groups)
+{
+    nt_json_begin_array(json, key);
+    for (unsigned bit = 0; bit < NT_GROUP_COUNT; bit++) {
+        if (groups >> bit & 1)
+            nt_json_string(json, NULL, nt_group_names[bit]);
+    }
+    nt_json_end_array(json);
 }

@@ -3,7 +3,7 @@
 
 #include "base/escape.h"
 #include "base/units.h"
-#include "cli/cli.h"
+#include "cli/reader.h"
 
 #define CAUSES_SHOWN 8
 #define FAMILY_LIMIT 256
@@ -86,6 +86,7 @@ static bool print_json(FILE *out, const struct nt_why *why, struct nt_error *err
     }
     nt_json_double(&json, "idle_share", why->idle_share);
     nt_json_u64(&json, "lost_events", why->lost_events);
+    nt_cli_json_groups(&json, "missing_groups", why->missing_groups);
     nt_json_begin_array(&json, "causes");
     for (size_t i = 0; i < why->cause_count; i++)
         write_cause(&json, &why->causes[i], tail);

@@ -13,13 +13,14 @@
 #define NT_INFO_RECORDER_PID "recorder_pid"
 #define NT_INFO_OVERHEAD_PPM "overhead_ppm" /* estimated, in millionths of all CPU time */
 #define NT_INFO_MISSING "missing"           /* what the source could not tell, as a sentence */
+#define NT_INFO_ONLY_CPUS "only_cpus"       /* the list given to -C: other CPUs were not recorded */
 #define NT_INFO_NO_MARKERS "no_markers"     /* why the recorder could not take markers */
 
 /* What fired a snapshot. Times are on the trace's clock. */
 #define NT_INFO_TRIGGER "trigger" /* as the user wrote it */
 #define NT_INFO_TRIGGER_TID "trigger_tid"
 #define NT_INFO_TRIGGER_START_NS "trigger_start_ns"
-#define NT_INFO_TRIGGER_END_NS "trigger_end_ns"   /* when it fired, if the span never ended */
+#define NT_INFO_TRIGGER_END_NS "trigger_end_ns" /* when it fired, if the span never ended */
 #define NT_INFO_TRIGGER_CPU "trigger_cpu"
 #define NT_INFO_TRIGGER_DETAIL "trigger_detail"   /* what happened, as a sentence */
 #define NT_INFO_TRIGGER_REQUEST "trigger_request" /* a request's id, if one fired it */

@@ -181,6 +181,7 @@ struct nt_model_options {
     uint64_t to_ns;                 /* 0: no end */
     uint64_t tick_ns;               /* 0: look for no stalls */
     bool forget_dead;               /* bounds memory: keep no pointer past `thread_end` */
+    bool some_cpus;                 /* threads may also run on CPUs that have no events */
 };
 
 struct nt_model;

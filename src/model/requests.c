@@ -253,7 +253,7 @@ static void on_event(void *context, const struct nt_event *event, const struct n
         if (slot)
             slot->open = slot->arrival_waiting = false;
     } else if (event->kind == NT_EVENT_GAP) {
-        forget_open(tracker, event->cpu != NT_NO_CPU && event->b, false);
+        forget_open(tracker, event->cpu != NT_NO_CPU && event->b, event->cpu == NT_NO_CPU);
     } else if (event->kind == NT_EVENT_GROUPS) {
         forget_open(tracker, !(event->a & NT_GROUP_SOCKET), !(event->a & NT_GROUP_MARKER));
     } else if (thread) {

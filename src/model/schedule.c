@@ -1,4 +1,13 @@
-/* Thread states. Each change reports the wait that it ends, so that states tile a lifetime. */
+if (!thread)
+    return;
+if (thread->public.state == NT_THREAD_RUNNABLE) {
+    /* Either it was preempted on its way to sleep, or it ran and slept unseen. */
+    if (model->options.some_cpus || model->loss_ns > thread->public.since_ns) {
+        nt_schedule_end_wait(model, thread);
+        stop_running(model, thread, NT_SWITCH_RUNNABLE);
+    }
+    return;
+} /* Thread states. Each change reports the wait that it ends, so that states tile a lifetime. */
 #include "model/state.h"
 
 static void report_wait(struct nt_model *model, struct thread *thread, struct nt_wait *wait)
@@ -33,6 +42,8 @@ void nt_schedule_end_wait(struct nt_model *model, struct thread *thread)
     if (!is_waiting(thread))
         return;
     struct nt_wait wait = nt_wait_of(model, thread);
+    if (model->options.some_cpus && wait.wake == NT_WAKE_UNKNOWN)
+        wait.activity = ACTIVITY_UNKNOWN;
     report_wait(model, thread, &wait);
     set_state(model, thread, NT_THREAD_UNSEEN);
 }
@@ -62,9 +73,11 @@ static void end_wait_on_cpu(struct nt_model *model, const struct cpu *cpu, struc
         thread->public.state = NT_THREAD_RUNNABLE;
     }
     struct nt_wait wait = nt_wait_of(model, thread);
+    if (model->options.some_cpus && wait.cpu != cpu->number && wait.activity == ACTIVITY_RUNQUEUE)
+        wait.activity = ACTIVITY_UNKNOWN;
     wait.cpu = cpu->number;
     wait.exited = switch_seen;
-    if (thread->public.state == NT_THREAD_RUNNABLE && switch_seen)
+    if (wait.activity == ACTIVITY_RUNQUEUE && switch_seen)
         wait.wake = NT_WAKE_CPU;
     else if (!switch_seen || (wait.wake == NT_WAKE_UNKNOWN && model->loss_ns > wait.start_ns))
         wait.activity = ACTIVITY_UNKNOWN;

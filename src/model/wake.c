@@ -59,7 +59,8 @@ struct nt_wait nt_wait_of(const struct nt_model *model, const struct thread *thr
                            .device = NT_NO_ACTIVITY,
                            .cpu = thread->public.cpu,
                            .entered = thread->wait_entered};
-    if (thread->public.state == NT_THREAD_RUNNABLE)
+    /* In a gap it may have run, and even slept. */
+    if (thread->public.state == NT_THREAD_RUNNABLE && model->loss_ns <= wait.start_ns)
         wait.activity = ACTIVITY_RUNQUEUE;
     if (thread->public.state != NT_THREAD_SLEEPING)
         return wait;
@@ -144,11 +145,24 @@ static void explain_interrupt(const struct nt_model *model, const struct cpu *cp
     }
 }
 
+/* With interrupts unrecorded, the current thread may be a bystander. Some cases still show it. */
+static bool was_interrupted(const struct nt_model *model, const struct cpu *cpu,
+                            const struct nt_wait *wait)
+{
+    const struct thread *current = cpu->current;
+    if (model->groups & NT_GROUP_IRQ || current->exiting || cpu->last_kind == NT_EVENT_SIGNAL_SEND)
+        return false;
+    return wait->activity == WAIT_TIMER ||
+           (model->groups & NT_GROUP_SYSCALL && !current->calls.depth && !current->public.kernel);
+}
+
 void nt_wait_explain(struct nt_model *model, const struct cpu *cpu, const struct thread *thread,
                      bool in_interrupt, struct nt_wait *wait)
 {
     if (wait->wake != NT_WAKE_UNKNOWN)
         return;
+    in_interrupt = in_interrupt || (cpu->current && !cpu->current->public.idle &&
+                                    was_interrupted(model, cpu, wait));
     bool blocked = thread->switch_state == NT_SWITCH_IO || thread->public.kernel ||
                    thread->switch_state == NT_SWITCH_BLOCKED;
     if (cpu->has_completion && cpu->completion_depth == cpu->interrupts.depth &&

@@ -129,6 +129,8 @@ static bool describe_trace(struct nt_recorder *recorder, struct nt_error *error)
            set_number(writer, NT_INFO_TICK_NS, (int64_t)recorder->tick_ns, error) &&
            set_number(writer, NT_INFO_RECORDER_PID, getpid(), error) &&
            (!missing || nt_writer_set_info(writer, NT_INFO_MISSING, missing, error)) &&
+           (!recorder->options.cpus ||
+            nt_writer_set_info(writer, NT_INFO_ONLY_CPUS, recorder->options.cpus, error)) &&
            (!recorder->command.pid || describe_command(recorder, error));
 }
 

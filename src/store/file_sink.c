@@ -64,19 +64,6 @@ static void free_file(void *context)
     free(file);
 }
 
-bool nt_file_is_being_written(const char *path)
-{
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return false;
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return false;
-    bool locked = flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-    close(fd);
-    return locked;
-}
-
 bool nt_file_sink_open(struct nt_sink *sink, int fd, const char *name, struct nt_error *error)
 {
     struct file_sink *file = nt_calloc(1, sizeof *file);

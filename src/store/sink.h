@@ -26,7 +26,4 @@ struct nt_sink {
  */
 bool nt_file_sink_open(struct nt_sink *sink, int fd, const char *name, struct nt_error *error);
 
-/* Whether a file sink, in any process, has this file open. */
-bool nt_file_is_being_written(const char *path);
-
 #endif

@@ -1,7 +1,7 @@
 #!/bin/bash
 # CP sums to 1 in each window of every real trace, stored or piped, and the other analyses run.
 source "$(dirname "$0")/../lib.sh"
-data=$NT_SOURCE/../shared/data
+data=${NT_DATA:-$NT_SOURCE/../shared/data}
 [[ -d $data ]] || skip "the real traces are not at ../shared/data"
 
 sums_to_one='[.windows[] | select(.idle | not) | [.activity[].cp] | add - 1 | fabs] |

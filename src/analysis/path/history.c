@@ -244,6 +244,9 @@ static void on_event(void *context, const struct nt_event *event, const struct n
     struct nt_life *life = NULL;
     if (event->kind == NT_EVENT_RENAME)
         keep_identity(history, nt_model_find_thread(history->model, event->id), now);
+    else if (event->kind == NT_EVENT_GROUPS)
+        history->missing_groups =
+            (now ? history->missing_groups : 0) | (NT_GROUP_ALL & ~(uint32_t)event->a);
     else if (event->kind == NT_EVENT_WORK_QUEUE || event->kind == NT_EVENT_WORK_BEGIN)
         on_work(history, event, thread, now);
     else if (event->kind == NT_EVENT_GAP && event->time_ns + event->b >= history->from_ns)
@@ -270,7 +273,7 @@ bool nt_history_start(struct nt_history *history, struct nt_model *model, uint64
         .event_kinds = NT_KIND_BIT(NT_EVENT_RENAME) | NT_KIND_BIT(NT_EVENT_EXEC) |
                        NT_KIND_BIT(NT_EVENT_FAULT) | NT_KIND_BIT(NT_EVENT_SAMPLE) |
                        NT_KIND_BIT(NT_EVENT_GAP) | NT_KIND_BIT(NT_EVENT_WORK_QUEUE) |
-                       NT_KIND_BIT(NT_EVENT_WORK_BEGIN)};
+                       NT_KIND_BIT(NT_EVENT_WORK_BEGIN) | NT_KIND_BIT(NT_EVENT_GROUPS)};
     return nt_model_observe(model, &observer, error);
 }
 

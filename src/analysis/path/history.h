@@ -93,6 +93,7 @@ struct nt_life_extras {
 struct nt_history {
     struct nt_model *model;
     uint64_t from_ns;
+    uint32_t missing_groups;
     struct nt_ledger ledger;
     NT_ARRAY(struct nt_life *) lives;        /* by thread index, with holes */
     NT_ARRAY(struct nt_ledger_track *) cpus; /* by number, with holes */

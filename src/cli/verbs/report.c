@@ -134,12 +134,7 @@ static bool print_json(const struct nt_report *report, enum nt_grouping grouping
     nt_json_u64(&json, "start_ns", report->start_ns);
     nt_json_u64(&json, "duration_ns", report->duration_ns);
     nt_json_u64(&json, "lost_events", report->lost_events);
-    nt_json_begin_array(&json, "missing_groups");
-    for (unsigned bit = 0; bit < NT_GROUP_COUNT; bit++) {
-        if (report->missing_groups >> bit & 1)
-            nt_json_string(&json, NULL, nt_group_names[bit]);
-    }
-    nt_json_end_array(&json);
+    nt_cli_json_groups(&json, "missing_groups", report->missing_groups);
     nt_json_begin_object(&json, "mode_ns");
     for (int mode = 0; mode < NT_MODE_COUNT; mode++)
         nt_json_u64(&json, mode_names[mode], report->mode_ns[mode]);

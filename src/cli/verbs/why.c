@@ -86,6 +86,12 @@ static void suggest(const struct nt_cli_trace *trace, const struct nt_why *why)
     const char *missing = nt_reader_info(trace->reader, NT_INFO_MISSING);
     if (missing)
         nt_cli_note("%s", missing);
+    if (why->missing_groups & NT_GROUP_IRQ)
+        nt_cli_warn("interrupts were not recorded throughout, so a thread that one interrupted may "
+                    "be taken for a waker");
+    const char *cpus = nt_reader_info(trace->reader, NT_INFO_ONLY_CPUS);
+    if (cpus)
+        nt_cli_warn("only CPUs %s were recorded; time on the others may pass for a wait", cpus);
     if (why->request_id[0])
         nt_cli_hint("nanotrail view%s --request %s", trace->hint.text, why->request_id);
     else
