@@ -1,7 +1,4 @@
-struct stat status;
-bool alone = stat(path, &status) == 0 && status.st_ino == without_backup.st_ino &&
-             status.st_dev == without_backup.st_dev;
-    if (alone || !name_backup(path, backup) || rename/* Output files. A new file is always created exclusively, so root never writes through a link. */
+/* Output files. A new file is always created exclusively, so root never writes through a link. */
 #include "base/output.h"
 
 #include "base/units.h"
@@ -117,7 +114,10 @@ void nt_output_abandon(const char *path)
     char backup[PATH_MAX];
     if (strcmp(path, "-") == 0 || is_stream(path))
         return;
-    if (!name_backup(path, backup) || rename(backup, path) != 0)
+    struct stat status;
+    bool alone = stat(path, &status) == 0 && status.st_ino == without_backup.st_ino &&
+                 status.st_dev == without_backup.st_dev;
+    if (alone || !name_backup(path, backup) || rename(backup, path) != 0)
         unlink(path);
 }
 

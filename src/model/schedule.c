@@ -1,13 +1,4 @@
-if (!thread)
-    return;
-if (thread->public.state == NT_THREAD_RUNNABLE) {
-    /* Either it was preempted on its way to sleep, or it ran and slept unseen. */
-    if (model->options.some_cpus || model->loss_ns > thread->public.since_ns) {
-        nt_schedule_end_wait(model, thread);
-        stop_running(model, thread, NT_SWITCH_RUNNABLE);
-    }
-    return;
-} /* Thread states. Each change reports the wait that it ends, so that states tile a lifetime. */
+/* Thread states. Each change reports the wait that it ends, so that states tile a lifetime. */
 #include "model/state.h"
 
 static void report_wait(struct nt_model *model, struct thread *thread, struct nt_wait *wait)
@@ -153,8 +144,16 @@ void nt_schedule_switch(struct nt_model *model, struct cpu *cpu, const struct nt
 void nt_schedule_wake(struct nt_model *model, struct cpu *cpu, const struct nt_event *event)
 {
     struct thread *thread = event->id ? live_thread(model, event->id) : NULL;
-    if (!thread || thread->public.state == NT_THREAD_RUNNABLE)
+    if (!thread)
         return;
+    if (thread->public.state == NT_THREAD_RUNNABLE) {
+        /* Either it was preempted on its way to sleep, or it ran and slept unseen. */
+        if (model->options.some_cpus || model->loss_ns > thread->public.since_ns) {
+            nt_schedule_end_wait(model, thread);
+            stop_running(model, thread, NT_SWITCH_RUNNABLE);
+        }
+        return;
+    }
     if (thread->public.state == NT_THREAD_RUNNING) {
         thread->woken_early = true;
         return;
