@@ -58,8 +58,9 @@ bool nt_cli_trace_open_paths(struct nt_cli_trace *trace, const char *const *path
     if (!facts->complete && trace->problems_told == 0)
         nt_cli_warn("%s is unfinished; using what is intact", trace->path);
     if (facts->lost_events != 0)
-        nt_cli_warn("%s events were lost; time that the trace cannot account for is unknown",
-                    nt_format_count(facts->lost_events).text);
+        nt_cli_warn("%s %s lost; time that the trace cannot account for is unknown",
+                    nt_format_count(facts->lost_events).text,
+                    facts->lost_events == 1 ? "event was" : "events were");
     return true;
 }
 

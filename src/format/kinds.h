@@ -9,7 +9,11 @@
 #define NT_MAX_FIELDS 8
 #define NT_GROUP_COUNT 13
 
-enum nt_slot { NT_SLOT_ID, NT_SLOT_A, NT_SLOT_B };
+enum nt_slot {
+    NT_SLOT_ID,
+    NT_SLOT_A,
+    NT_SLOT_B
+};
 
 enum nt_value_type {
     NT_VALUE_UNSIGNED,

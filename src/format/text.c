@@ -279,7 +279,8 @@ void nt_text_put_name(struct nt_buffer *out, const struct nt_name *name)
 {
     nt_buffer_printf(out, "name %s %u ", nt_name_space_names[name->space], name->key);
     if (name->space != NT_NAMES_STACK || name->size == 0 || name->size % sizeof(uint32_t) != 0) {
-        (name->space == NT_NAMES_STACK ? put_quoted : nt_text_put_text)(out, name->text, name->size);
+        (name->space == NT_NAMES_STACK ? put_quoted : nt_text_put_text)(out, name->text,
+                                                                        name->size);
         nt_buffer_put_u8(out, '\n');
         return;
     }

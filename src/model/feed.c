@@ -191,6 +191,8 @@ static void apply_gap(struct nt_model *model, struct cpu *cpu, const struct nt_e
     } else if (event->b) {
         uint64_t end_ns = model->now_ns + NT_MIN(event->b, UINT64_MAX - model->now_ns);
         model->loss_ns = NT_MAX(model->loss_ns, end_ns);
+        if (event->b > 1)
+            model->hidden_ns = model->loss_ns;
         lose_track(model, cpu);
         nt_pending_clear(&model->blocks);
     }

@@ -148,7 +148,7 @@ void nt_schedule_wake(struct nt_model *model, struct cpu *cpu, const struct nt_e
         return;
     if (thread->public.state == NT_THREAD_RUNNABLE) {
         /* Either it was preempted on its way to sleep, or it ran and slept unseen. */
-        if (model->options.some_cpus || model->loss_ns > thread->public.since_ns) {
+        if (model->options.some_cpus || model->hidden_ns > thread->public.since_ns) {
             nt_schedule_end_wait(model, thread);
             stop_running(model, thread, NT_SWITCH_RUNNABLE);
         }

@@ -60,7 +60,7 @@ struct nt_wait nt_wait_of(const struct nt_model *model, const struct thread *thr
                            .cpu = thread->public.cpu,
                            .entered = thread->wait_entered};
     /* In a gap it may have run, and even slept. */
-    if (thread->public.state == NT_THREAD_RUNNABLE && model->loss_ns <= wait.start_ns)
+    if (thread->public.state == NT_THREAD_RUNNABLE && model->hidden_ns <= wait.start_ns)
         wait.activity = ACTIVITY_RUNQUEUE;
     if (thread->public.state != NT_THREAD_SLEEPING)
         return wait;
@@ -145,15 +145,13 @@ static void explain_interrupt(const struct nt_model *model, const struct cpu *cp
     }
 }
 
-/* With interrupts unrecorded, the current thread may be a bystander. Some cases still show it. */
+/* With interrupts unrecorded, the current thread may be a bystander. A timed sleep shows it. */
 static bool was_interrupted(const struct nt_model *model, const struct cpu *cpu,
                             const struct nt_wait *wait)
 {
     const struct thread *current = cpu->current;
-    if (model->groups & NT_GROUP_IRQ || current->exiting || cpu->last_kind == NT_EVENT_SIGNAL_SEND)
-        return false;
-    return wait->activity == WAIT_TIMER ||
-           (model->groups & NT_GROUP_SYSCALL && !current->calls.depth && !current->public.kernel);
+    return !(model->groups & NT_GROUP_IRQ) && wait->activity == WAIT_TIMER && !current->exiting &&
+           cpu->last_kind != NT_EVENT_SIGNAL_SEND;
 }
 
 void nt_wait_explain(struct nt_model *model, const struct cpu *cpu, const struct thread *thread,

@@ -58,7 +58,8 @@ refused header.txt "ftrace's text, but holds no usable event"
 refused "$BASH" 'seems to be a program'
 refused nanotrail.ntr 'a nanotrail trace already'
 refused folder 'a plain folder'
-refused broken 'libbabeltrace2'
+# That library's parser leaks 16 bytes when it gives up.
+ASAN_OPTIONS="$ASAN_OPTIONS:detect_leaks=0" refused broken 'libbabeltrace2'
 refused absent 'No such file'
 expect_status 2 nanotrail import letter --format nonsense
 expect_match err 'The formats are .*ftrace'

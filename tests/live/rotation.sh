@@ -12,8 +12,9 @@ nanotrail record -q --rotate-time 200ms --ring-dir rings -o timed --profile-ever
     --profile-of "paced$$" -- incident "paced$$" paced 900 20000
 expect_between "$(files 'timed/trace-*.ntr')" 3 8 "the number of pieces"
 whole timed/*.ntr
-total=$(jq '.rows[] | select(.name == "getppid").count' timed/profile-*.json)
-expect_between "$total" 10000 18000 "calls made"
+total=$(jq '[.rows[] | select(.name == "getppid").count] | add' timed/profile-*.json)
+# The leak checker of a sanitized workload makes two calls of its own.
+expect_between "$total" 10000 18002 "calls made"
 expect_equal "$(calls timed)" "$total" "calls in the folder"
 expect_equal "$(calls timed/*.ntr)" "$total" "calls in the listed pieces"
 sum=0

@@ -126,7 +126,7 @@ uint64_t nt_history_lost_events(struct nt_history *history, uint64_t from, uint6
 
 /* labels.c. On failure they fail the model and return NT_LABEL_UNKNOWN. */
 bool nt_labels_start(struct nt_history *history);
-uint32_t nt_label_of_activity(struct nt_history *history, uint32_t activity);
+uint32_t nt_label_of_activity(struct nt_history *history, uint32_t number);
 uint32_t nt_label_of_wait(struct nt_history *history, const struct nt_wait *wait);
 
 static inline uint64_t nt_history_time(const struct nt_history *history, uint64_t time_ns)

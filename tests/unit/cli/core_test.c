@@ -76,8 +76,8 @@ TEST(one_table_gives_three_formats)
     static const char *const expected[] = {
         [NT_OUTPUT_TEXT] = "NAME      TIME\na,\"b\"  1.50 us\n\\x1b\n",
         [NT_OUTPUT_CSV] = "name,ns,id\n\"a,\"\"b\"\"\",1500,1\n\\x1b,,2\n",
-        [NT_OUTPUT_JSON] = "{\"rows\":[{\"name\":\"a,\\\"b\\\"\",\"ns\":1500,\"id\":1},"
-                           "{\"name\":\"\\u001b\",\"id\":2}]}\n",
+        [NT_OUTPUT_JSON] = ("{\"rows\":[{\"name\":\"a,\\\"b\\\"\",\"ns\":1500,\"id\":1},"
+                            "{\"name\":\"\\u001b\",\"id\":2}]}\n"),
     };
     struct nt_table table = {.columns = columns};
     nt_table_text(&table, "a,\"b\"");

@@ -179,6 +179,13 @@ TEST(a_damaged_binary_is_harmless)
     nt_buffer_free(&file);
 }
 
+/* libelf leaks a string table that it finds damaged. */
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libelf.so";
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
