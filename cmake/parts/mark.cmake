@@ -10,20 +10,7 @@ endforeach()
 set_target_properties(nanotrail_mark PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 # Its thread and destructors must outlive a dlclose.
 target_link_options(nanotrail_mark PRIVATE LINKER:-z,nodelete LINKER:-z,now)
-
-file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/nanotrail-mark.pc @ONLY CONTENT [[
-libdir=${pcfiledir}/..
-includedir=@CMAKE_INSTALL_FULL_INCLUDEDIR@
-
-Name: nanotrail-mark
-Description: Regions, requests and messages for nanotrail's traces
-Version: @PROJECT_VERSION@
-Cflags: -I${includedir}
-Libs: -L${libdir} -lnanotrail-mark
-Libs.private: -pthread
-]])
 install(TARGETS nanotrail_mark nanotrail_mark_static)
-install(FILES ${PROJECT_BINARY_DIR}/nanotrail-mark.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 if(NANOTRAIL_TESTS)
     target_link_libraries(nanotrail_programs INTERFACE nanotrail_mark)
