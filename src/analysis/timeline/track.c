@@ -151,9 +151,10 @@ static inline uint64_t bin_end(const struct nt_track *track, uint64_t time_ns, u
 
 static inline bool fold_item(struct nt_track *track, const struct nt_item *item)
 {
-    uint64_t at = item->start_ns;
+    uint64_t at = NT_MAX(item->start_ns, track->clip_from_ns);
+    uint64_t limit = track->clip_to_ns ? NT_MIN(item->end_ns, track->clip_to_ns) : item->end_ns;
     do {
-        uint64_t end = bin_end(track, at, item->end_ns);
+        uint64_t end = bin_end(track, at, limit);
         struct nt_bin *bin = get_bin(track, at >> track->shift);
         if (!bin)
             return false;
@@ -168,7 +169,7 @@ static inline bool fold_item(struct nt_track *track, const struct nt_item *item)
             widen(bin, length, length);
         }
         at = end;
-    } while (at < item->end_ns);
+    } while (at < limit);
     return true;
 }
 
@@ -204,6 +205,9 @@ bool nt_track_add(struct nt_track *track, const struct nt_item *item)
 {
     uint64_t length_ns = item->end_ns - item->start_ns;
     if (track->ignore_ns != 0 && length_ns >= track->ignore_ns)
+        return true;
+    if (track->clip_to_ns != 0 &&
+        (item->end_ns < track->clip_from_ns || item->start_ns > track->clip_to_ns))
         return true;
     if (length_ns < track->keep_ns)
         return fold_item(track, item);

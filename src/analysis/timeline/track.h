@@ -63,10 +63,12 @@ struct nt_track {
     enum nt_fold fold;
     bool has_leaders; /* its items differ by name, not by share */
     unsigned shift;
-    size_t item_limit;  /* it folds on passing this */
-    size_t long_limit;  /* once folded, `keep_ns` doubles on passing this */
-    uint64_t keep_ns;   /* 0 until it folds */
-    uint64_t ignore_ns; /* items of this length or more are dropped; 0 for none */
+    size_t item_limit;     /* it folds on passing this */
+    size_t long_limit;     /* once folded, `keep_ns` doubles on passing this */
+    uint64_t keep_ns;      /* 0 until it folds */
+    uint64_t ignore_ns;    /* items of this length or more are dropped; 0 for none */
+    uint64_t clip_from_ns; /* nothing outside these is kept or folded, unless the second is 0 */
+    uint64_t clip_to_ns;
     uint64_t longest_ns;
     NT_ARRAY(struct nt_item) items; /* in order of start, once finished */
     NT_ARRAY(struct nt_bin) bins;   /* in order, without the empty ones */

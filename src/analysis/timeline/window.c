@@ -162,6 +162,9 @@ static bool scan_the_rest(struct nt_timeline *timeline, const struct nt_scan *sc
         struct nt_track *track = nt_timeline_add_track(timeline, window->keys[i], options);
         if (!track)
             return nt_fail_memory(error);
+        /* The scan is wider than the window, and can be millions of its bins wider. */
+        track->clip_from_ns = timeline->from_ns;
+        track->clip_to_ns = timeline->to_ns;
         if (source && source->keep_ns != UINT64_MAX) {
             /* The stub of a long item, cut by the scan's ends, then lies outside the window. */
             track->ignore_ns = source->keep_ns;
