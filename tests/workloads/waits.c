@@ -71,9 +71,12 @@ static void wait_on_socket(void)
 
 static void wait_on_disk(void)
 {
-    static char block[4096];
-    int fd = open("data", O_WRONLY | O_CREAT, 0600);
-    for (int i = 0; i < 100; i++)
+    /* Large direct writes take the disk long, and the CPU hardly at all. */
+    static _Alignas(4096) char block[8 << 20];
+    int fd = open("data", O_WRONLY | O_CREAT | O_DIRECT, 0600);
+    if (fd < 0)
+        fd = open("data", O_WRONLY | O_CREAT, 0600);
+    for (int i = 0; i < 20; i++)
         require(pwrite(fd, block, sizeof block, 0) == sizeof block && fdatasync(fd) == 0);
 }
 
