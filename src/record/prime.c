@@ -11,6 +11,7 @@
 
 #define CALIBRATION_ROUNDS 15
 #define CALIBRATION_CALLS 64
+#define CALIBRATION_ATTEMPTS 5
 
 void nt_recorder_enable_rings(struct nt_recorder *recorder, bool enabled)
 {
@@ -53,7 +54,7 @@ static double time_syscall_ns(void)
     return (double)best_ns / CALIBRATION_CALLS;
 }
 
-bool nt_recorder_calibrate(struct nt_recorder *recorder, struct nt_error *error)
+static bool calibrate_once(struct nt_recorder *recorder, struct nt_error *error)
 {
     double untraced_ns = time_syscall_ns();
     if (!nt_loader_attach(recorder->loader, NT_GROUP_SYSCALL, error))
@@ -62,8 +63,23 @@ bool nt_recorder_calibrate(struct nt_recorder *recorder, struct nt_error *error)
     nt_recorder_enable_rings(recorder, true);
     double traced_ns = time_syscall_ns();
     nt_recorder_enable_rings(recorder, false);
-    recorder->event_cost_ns = NT_MAX(traced_ns - untraced_ns, 0) / 2;
-    return nt_loader_attach(recorder->loader, 0, error) && discard_entries(recorder, error);
+    if (!nt_loader_attach(recorder->loader, 0, error) || !discard_entries(recorder, error))
+        return false;
+    double afterwards_ns = time_syscall_ns();
+    recorder->event_cost_ns = NT_MAX(traced_ns - NT_MIN(untraced_ns, afterwards_ns), 0) / 2;
+    return true;
+}
+
+/* A machine's speed can change by more than the probes cost, which would make them seem free. */
+bool nt_recorder_calibrate(struct nt_recorder *recorder, struct nt_error *error)
+{
+    for (int attempt = 0; attempt < CALIBRATION_ATTEMPTS; attempt++) {
+        if (!calibrate_once(recorder, error))
+            return false;
+        if (recorder->event_cost_ns > 0)
+            break;
+    }
+    return true;
 }
 
 static bool describe_cpus(struct nt_recorder *recorder, struct nt_error *error)
