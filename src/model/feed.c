@@ -404,6 +404,48 @@ NT_ALWAYS_INLINE bool feed_plain_syscall(struct nt_model *model, const struct nt
     return true;
 }
 
+/*
+ * With no observer, a whole syscall leaves nothing behind but its time. Takes as many as lead the
+ * events, on one CPU and short of its summary's end, and returns the number of events taken.
+ */
+static size_t skip_whole_syscalls(struct nt_model *model, const struct nt_event *events,
+                                  size_t count)
+{
+    struct cpu *cpu = find_cpu(model, events->cpu);
+    struct thread *thread = cpu ? cpu->current : NULL;
+    if (!thread || thread->calls.depth || cpu->interrupts.depth || thread->public.idle ||
+        thread->public.kernel || events->time_ns < model->now_ns ||
+        cpu->summary_events >= SUMMARY_EVENTS)
+        return 0;
+    const uint16_t number = cpu->number;
+    const uint64_t start_ns = cpu->summary.start_ns;
+    const uint64_t limit_ns = cpu->quiet_limit_ns;
+    uint64_t now_ns = cpu->event_ns;
+    uint64_t kernel_ns = 0;
+    size_t taken = 0;
+    count = NT_MIN(count, SUMMARY_EVENTS - 1 - cpu->summary_events);
+    for (; taken + 1 < count; taken += 2) {
+        const struct nt_event *call = events + taken;
+        if (call[0].kind != NT_EVENT_SYSCALL_ENTER || call[1].kind != NT_EVENT_SYSCALL_EXIT ||
+            call[0].cpu != number || call[1].cpu != number || call[0].time_ns < now_ns ||
+            call[1].time_ns < call[0].time_ns || call[1].time_ns - now_ns > limit_ns ||
+            call[1].time_ns - start_ns >= SUMMARY_NS)
+            break;
+        now_ns = call[1].time_ns;
+        kernel_ns += now_ns - call[0].time_ns;
+    }
+    if (taken == 0)
+        return 0;
+    cpu->summary.mode_ns[NT_MODE_KERNEL] += kernel_ns;
+    cpu->summary.mode_ns[NT_MODE_USER] += now_ns - cpu->settled_ns - kernel_ns;
+    cpu->summary_events += (uint32_t)taken;
+    model->now_ns = cpu->settled_ns = cpu->event_ns = now_ns;
+    cpu->reported_ns = NT_MAX(cpu->reported_ns, now_ns);
+    cpu->last_kind = NT_EVENT_SYSCALL_EXIT;
+    thread->woken_early = cpu->has_completion = false;
+    return taken;
+}
+
 static void feed_one(struct nt_model *model, const struct nt_event *event)
 {
     model->now_ns = NT_MAX(model->now_ns, event->time_ns);
@@ -438,6 +480,8 @@ bool nt_model_feed(struct nt_model *model, const struct nt_event *events, size_t
     uint64_t syscalls = NT_KIND_BIT(NT_EVENT_SYSCALL_ENTER) | NT_KIND_BIT(NT_EVENT_SYSCALL_EXIT);
     bool observed = model->on_span.count || model->on_call.count || (model->event_kinds & syscalls);
     for (size_t i = 0; i < count && NT_LIKELY(!model->failed); i++) {
+        if (!observed && events[i].kind == NT_EVENT_SYSCALL_ENTER)
+            i += skip_whole_syscalls(model, events + i, count - i - 1);
         if (observed ? !feed_plain_syscall(model, &events[i], true)
                      : !feed_plain_syscall(model, &events[i], false))
             feed_one(model, &events[i]);

@@ -6,7 +6,8 @@
 
 static void *map_array(int fd, size_t size, size_t *mapped_size)
 {
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    /* Otherwise the first lap would fault on each page, and record those faults. */
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
     if (memory == MAP_FAILED)
         return NULL;
     /* A child with the mapping would keep the kernel's memory for the rings alive. */
