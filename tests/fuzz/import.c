@@ -1,4 +1,4 @@
-/* Any text gives valid events in order of time, or an error. Start from tests/samples. */
+/* Any text gives valid events in order of time, or an error. NT_FUZZ_FORMAT picks one importer. */
 #include "support/imports.h"
 
 #include <stdlib.h>
@@ -11,7 +11,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     struct nt_import_result result;
     struct nt_error error = {0};
-    if (!test_import_bytes(data, size, &result, &error) && !*error.message)
+    if (!test_import_bytes(data, size, getenv("NT_FUZZ_FORMAT"), &result, &error) &&
+        !*error.message)
         abort();
     return 0;
 }

@@ -4,8 +4,8 @@
 
 #include "import/import.h"
 
-bool test_import(const char *path, struct nt_import_result *result, struct nt_error *error);
-bool test_import_bytes(const void *data, size_t size, struct nt_import_result *result,
-                       struct nt_error *error);
+/* `format` is NULL to have it recognised. */
+bool test_import_bytes(const void *data, size_t size, const char *format,
+                       struct nt_import_result *result, struct nt_error *error);
 
 #endif

@@ -25,7 +25,7 @@ static bool import_once(void *context, struct nt_error *error)
 {
     const struct nt_buffer *text = context;
     struct nt_import_result result;
-    return test_import_bytes(text->data, text->size, &result, error);
+    return test_import_bytes(text->data, text->size, NULL, &result, error);
 }
 
 TEST(survives_failures)
@@ -48,7 +48,7 @@ TEST(a_file_cut_anywhere_has_no_bad_line)
         for (size_t size = 0; size <= text.size; size += 3) {
             struct nt_import_result result;
             struct nt_error error;
-            if (!test_import_bytes(text.data, size, &result, &error)) {
+            if (!test_import_bytes(text.data, size, NULL, &result, &error)) {
                 assert_int_equal(error.status, NT_ERROR_FOREIGN);
                 assert_int_equal(events, 0);
                 continue;
@@ -70,7 +70,7 @@ TEST(sorts_within_the_window_and_counts_what_is_later)
     nt_buffer_printf(&text, "a-1 [001] 1.000000001: tick: \n");
     struct nt_import_result result;
     struct nt_error error;
-    assert_ok(test_import_bytes(text.data, text.size, &result, &error));
+    assert_ok(test_import_bytes(text.data, text.size, NULL, &result, &error));
     assert_int_equal(result.events, count + 1);
     assert_int_equal(result.late_events, 1);
     nt_buffer_free(&text);
