@@ -7,7 +7,6 @@
 #define MAX_PROBES 32
 #define HISTORY 16384 /* a multiple of BLOCK_ENTRIES */
 #define ANCHOR_SEARCH 8
-#define ZSTD_LEVEL 3
 
 struct site {
     struct nt_site_key key;
@@ -346,15 +345,22 @@ static bool encode_block(struct encoder *encoder, const uint8_t *entries, uint32
     return true;
 }
 
-static bool put_column(ZSTD_CCtx *zstd, const struct nt_buffer *column, struct nt_buffer *out)
+/* Misses seldom repeat. A longer search there takes an eighth more time in all, to save 4%. */
+static int level_of(enum column column)
+{
+    return column == COLUMN_MISSES || column == COLUMN_CORRECTIONS ? 1 : 3;
+}
+
+static bool put_column(ZSTD_CCtx *zstd, const struct nt_buffer *column, int level,
+                       struct nt_buffer *out)
 {
     size_t room = ZSTD_compressBound(column->size);
     if (column->size == 0)
         return true;
     if (!nt_buffer_reserve(out, room))
         return false;
-    size_t size = ZSTD_compressCCtx(zstd, out->data + out->size, room, column->data, column->size,
-                                    ZSTD_LEVEL);
+    size_t size =
+        ZSTD_compressCCtx(zstd, out->data + out->size, room, column->data, column->size, level);
     if (ZSTD_isError(size))
         return false;
     out->size += size;
@@ -381,7 +387,7 @@ static size_t encode_part(struct encoder *encoder, ZSTD_CCtx *zstd, const uint8_
     for (size_t i = 0; i < COLUMN_COUNT; i++)
         nt_buffer_put_varint(out, encoder->columns[i].size);
     for (size_t i = 0; i < COLUMN_COUNT; i++) {
-        if (!put_column(zstd, &encoder->columns[i], out))
+        if (!put_column(zstd, &encoder->columns[i], level_of(i), out))
             return 0;
         nt_buffer_clear(&encoder->columns[i]);
     }
