@@ -23,11 +23,11 @@ int main(int argc, char **argv)
         return 1;
     }
     const struct nt_profile_row *row = NULL;
-    for (size_t i = 0; (row = nt_profile_row(profile, i)); i++)
+    for (size_t i = 0; (row = nt_profile_row_at(profile, i)); i++)
         printf("%s %s: %" PRIu64 " times, %" PRIu64 " ns, %" PRIu64 " ns on CPU\n", row->kind,
                row->name, row->count, row->total_ns, row->self_ns);
     const struct nt_profile_event *event = NULL;
-    for (size_t i = 0; (event = nt_profile_event(profile, i)); i++)
+    for (size_t i = 0; (event = nt_profile_event_at(profile, i)); i++)
         if (event->duration_ns > 10000000)
             printf("slow lately: %s %s, %" PRIu64 " ns\n", event->kind, event->name,
                    event->duration_ns);

@@ -78,7 +78,7 @@ window of time, and the hottest pages and instructions.
 *-w*, *--window* _CYCLES_
 	The length of a window. The default makes at most 16.
 
-*-n*, *--top* _N_
+*-n*, *--limit* _N_
 	So many hot pages and instructions, and in text twice as many processes. The
 	default is 10; 0 is all.
 

@@ -101,8 +101,8 @@ details of all these, and the triggers.
 	Write everything, in pieces of about this size or length.
 
 *--keep* _SIZE_, *--keep-time* _TIME_
-	Delete the oldest snapshots or pieces beyond this size, 1G by default, or
-	this age.
+	Delete the oldest snapshots or pieces beyond this size or age. The default
+	is 1G, or four times *--flight* or *--rotate-size* if that is more.
 
 *--budget* _PERCENT_
 	Detach the costliest probes while they take more than this of any CPU.

@@ -17,7 +17,7 @@ kernel, and then says where the time went and why something was slow. Recording
 needs root. Reading a trace does not.
 
 The default trace is _nanotrail.ntr_. An output that already exists is first
-renamed to _NAME.old_. Outputs have mode 0600 and belong to the user who ran
+renamed to _NAME.old_. Outputs, but for *--metrics*, have mode 0600 and belong to the user who ran
 *sudo*. A file named *-* is standard input or output.
 
 # COMMANDS

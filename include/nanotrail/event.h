@@ -6,6 +6,9 @@
  * its CPU. Markers have no CPU, and carry their thread in `id`. Thread id 0 is a CPU's idle task.
  * Below, "x:16" is a field of 16 bits; fields are listed from the low bits up. Unlisted bits are 0.
  * A field in [brackets] is a key into that space of the trace's names.
+ *
+ * A later library may give kinds, groups and spaces past NT_EVENT_KIND_COUNT, NT_GROUP_ALL and
+ * NT_NAME_SPACE_COUNT as they were when a program was built. Skip those.
  */
 #ifndef NANOTRAIL_EVENT_H
 #define NANOTRAIL_EVENT_H

@@ -4,7 +4,8 @@
  *
  * With no recorder running, a marker tests one variable. With one, it writes to memory and makes
  * no system call. None waits for a recorder, fails or changes errno. The first in each process
- * starts a thread that looks for recorders, so it must not come from a signal handler.
+ * starts a thread that looks for recorders, and the first in each thread claims a buffer, so
+ * neither may come from a signal handler.
  *
  * Names are copied and may be built at run time, but a process has room for some thousands only.
  */

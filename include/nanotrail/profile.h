@@ -46,10 +46,10 @@ struct nt_profile *nt_profile_self(const char *control, struct nt_error *error);
 void nt_profile_free(struct nt_profile *profile);
 
 /* The largest self time first. Returns NULL past the last. */
-const struct nt_profile_row *nt_profile_row(const struct nt_profile *profile, size_t index);
+const struct nt_profile_row *nt_profile_row_at(const struct nt_profile *profile, size_t index);
 
 /* The latest 256, in the order in which they ended. Returns NULL past the last. */
-const struct nt_profile_event *nt_profile_event(const struct nt_profile *profile, size_t index);
+const struct nt_profile_event *nt_profile_event_at(const struct nt_profile *profile, size_t index);
 
 /* If either is not 0, the counts are too low. Both are for the whole machine. */
 uint64_t nt_profile_lost_events(const struct nt_profile *profile);

@@ -165,7 +165,8 @@ bool nt_trace_problem(struct nt_trace *trace, size_t index, struct nt_error *pro
 /*
  * Gives the state events of the last checkpoint at or before `from_ns` (0: the trace's start), and
  * then every event from that checkpoint on, in order of time. A damaged segment comes as a GAP.
- * A batch is valid until the next call, and `*count` is 0 at the end.
+ * `from_ns` is on the events' own clock. A batch is valid until the next call, and `*count` is 0 at
+ * the end.
  */
 struct nt_trace_events *nt_trace_events_open(struct nt_trace *trace, uint64_t from_ns,
                                              struct nt_error *error);
@@ -178,7 +179,10 @@ const struct nt_stream_facts *nt_trace_stream(const struct nt_trace *trace, size
 bool nt_trace_find_stream(const struct nt_trace *trace, const char *name, size_t *index,
                           struct nt_error *error);
 
-/* Consecutive entries of one stream. The cursor owns this and the data, until its next call. */
+/*
+ * Consecutive entries of one stream. The cursor owns this and the data, until its next call. The
+ * library may add members at its end.
+ */
 struct nt_run {
     const void *data;
     size_t size;          /* in bytes */

@@ -1,7 +1,7 @@
 /*
  * The part of QEMU's plugin interface that nanotrail uses. Distributions ship no header for it.
- * This is version 1 of the interface (QEMU 6.0 to 8.2); QEMU refuses the plugin, with a message,
- * if it no longer offers that version. Everything that depends on the version is in this file.
+ * This is version 1 of the interface (QEMU 6.0 to 8.2), and the recorder refuses later ones.
+ * Everything that depends on the version is in this file.
  */
 #ifndef NT_PLUGIN_QEMU_API_H
 #define NT_PLUGIN_QEMU_API_H
@@ -60,7 +60,7 @@ bool qemu_plugin_mem_is_store(uint32_t kind);
 struct api_location *qemu_plugin_get_hwaddr(uint32_t kind, uint64_t address);
 bool qemu_plugin_hwaddr_is_io(const struct api_location *location);
 
-/* For RAM this is not the bus address but the offset among QEMU's blocks of RAM. */
+/* Before 8.2, for RAM this is not the bus address but the offset among QEMU's blocks of RAM. */
 uint64_t qemu_plugin_hwaddr_phys_addr(const struct api_location *location);
 
 /* A callback's tag carries a number. */

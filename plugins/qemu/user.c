@@ -106,6 +106,7 @@ static void on_thread(uint64_t id, unsigned cpu)
         plugin.ring->cycle = program.threads[0]->cycle;
         program.threads[0]->cycle = 0;
         program.threaded = true;
+        atomic_store(&plugin.ring->holds_batches, 1);
     }
     if (cpu < MAX_THREADS && !program.threads[cpu])
         program.threads[cpu] = calloc(1, sizeof(struct thread));
@@ -143,6 +144,7 @@ static void on_end(uint64_t id, void *tag)
     for (unsigned cpu = 0; program.threaded && cpu < program.thread_limit; cpu++)
         if (program.threads[cpu])
             flush(program.threads[cpu], program.threads[cpu]->cycle);
+    atomic_store(&plugin.ring->holds_batches, 0);
 }
 
 /* A forked child must not write to its parent's ring: give it one that nobody reads. */

@@ -38,6 +38,12 @@ static void count_open(void *context, const struct nt_request *request)
     requests->unanswered += is_wanted(requests, request);
 }
 
+static void count_abandoned(void *context, const struct nt_request *request)
+{
+    struct nt_request_scan *requests = context;
+    requests->abandoned += is_wanted(requests, request);
+}
+
 static bool step(void *context, uint64_t time_ns, struct nt_error *error)
 {
     (void)error;
@@ -68,7 +74,8 @@ bool nt_request_scan_open(struct nt_request_scan *requests, const struct nt_scan
 
 bool nt_request_scan_run(struct nt_request_scan *requests, struct nt_error *error)
 {
-    struct nt_request_observer observer = {requests, on_request, requests->choice.region};
+    struct nt_request_observer observer = {requests, on_request, requests->choice.region,
+                                           count_abandoned};
     struct nt_model *model = requests->model;
     requests->tracker = nt_request_tracker_new(model, &observer, error);
     if (!requests->tracker)
@@ -79,7 +86,7 @@ bool nt_request_scan_run(struct nt_request_scan *requests, struct nt_error *erro
         ok = nt_model_finish(model, 0, error);
     if (ok) {
         nt_request_tracker_flush(requests->tracker, UINT64_MAX);
-        requests->unanswered = 0;
+        requests->unanswered = requests->abandoned;
         nt_request_tracker_visit_open(requests->tracker, count_open, requests);
         ok = nt_model_feed(model, NULL, 0, error);
     }

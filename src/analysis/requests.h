@@ -47,7 +47,7 @@ struct nt_server_row {
 
 struct nt_requests {
     struct nt_latencies latencies;
-    uint64_t unanswered;            /* still open at the end */
+    uint64_t unanswered;            /* still open at the end, or given up */
     struct nt_request_row *slowest; /* the slowest first */
     size_t slowest_count;
     struct nt_server_row *servers; /* the busiest first */

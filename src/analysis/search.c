@@ -188,7 +188,7 @@ static bool run(struct searcher *searcher, const struct nt_scan *scan, struct nt
                                    .block = on_block,
                                    .event = on_mark,
                                    .event_kinds = NT_KIND_BIT(NT_EVENT_MARK)};
-    struct nt_request_observer requests = {searcher, on_request, NULL};
+    struct nt_request_observer requests = {searcher, on_request, NULL, NULL};
     if (!nt_scan_range(scan, &searcher->from_ns, &searcher->to_ns, error) ||
         !nt_model_observe(searcher->model, &observer, error))
         return false;

@@ -95,7 +95,7 @@ const struct nt_option nt_record_service_options[] = {
     {"rotate-time", 0, NT_OPTION_CUSTOM, AT(piece_time), "TIME", "begin a new piece after TIME",
      &period},
     {"keep", 0, NT_OPTION_CUSTOM, AT(keep_size), "SIZE",
-     "delete the oldest snapshots, or pieces, beyond SIZE (default 1G)", &disk_size},
+     "delete the oldest snapshots, or pieces, beyond SIZE (default: at least 1G)", &disk_size},
     {"keep-time", 0, NT_OPTION_CUSTOM, AT(keep_time), "TIME", "and those older than TIME", &period},
     {"budget", 0, NT_OPTION_CUSTOM, AT(budget), "PERCENT",
      "detach the costliest probes while they take more of any CPU", &share},

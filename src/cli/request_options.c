@@ -3,22 +3,36 @@
 
 #include "base/units.h"
 
+static bool check_choice(const struct nt_request_choice *choice, struct nt_error *error)
+{
+    return !choice->port || !choice->region ||
+           nt_fail(error, NT_ERROR_INVALID, "choose one of --port and --region");
+}
+
 static bool parse_port(const char *text, void *field, struct nt_error *error)
 {
+    struct nt_request_choice *choice = field;
     uint64_t port = 0;
     if (!nt_parse_u64(text, &port, error) || port == 0 || port > UINT16_MAX)
         return nt_fail(error, NT_ERROR_INVALID, "'%s' is not a port from 1 to 65535", text);
-    *(uint16_t *)field = (uint16_t)port;
-    return true;
+    choice->port = (uint16_t)port;
+    return check_choice(choice, error);
+}
+
+static bool parse_region(const char *text, void *field, struct nt_error *error)
+{
+    struct nt_request_choice *choice = field;
+    choice->region = text;
+    return check_choice(choice, error);
 }
 
 static const struct nt_option_parser port_parser = {parse_port};
+static const struct nt_option_parser region_parser = {parse_region};
 
 const struct nt_option nt_request_options[] = {
-    {"port", 0, NT_OPTION_CUSTOM, offsetof(struct nt_request_choice, port), "PORT",
-     "only requests to this TCP port", &port_parser},
-    {"region", 0, NT_OPTION_STRING, offsetof(struct nt_request_choice, region), "NAME",
-     "take the marked requests or regions of this name as the requests", NULL},
+    {"port", 0, NT_OPTION_CUSTOM, 0, "PORT", "only requests to this TCP port", &port_parser},
+    {"region", 0, NT_OPTION_CUSTOM, 0, "NAME",
+     "take the marked requests or regions of this name as the requests", &region_parser},
     {0},
 };
 

@@ -149,16 +149,14 @@ static bool put_call(struct exporter *exporter, const struct nt_event *event)
 static bool put_block(struct exporter *exporter, const struct nt_event *event)
 {
     static const int lttng_bits[] = {
-        [NT_BLOCK_READ] = 4, [NT_BLOCK_WRITE] = 1, [NT_BLOCK_FLUSH] = 128, [NT_BLOCK_DISCARD] = 2};
+        [NT_BLOCK_READ] = 4, [NT_BLOCK_WRITE] = 1, [NT_BLOCK_FLUSH] = 256, [NT_BLOCK_DISCARD] = 2};
     struct nt_ctf_writer *writer = &exporter->writer;
     bool issues = event->kind == NT_EVENT_BLOCK_ISSUE;
     if (!issues && event->kind != NT_EVENT_BLOCK_COMPLETE)
         return false;
     uint64_t operation = event->a >> 32 & UINT8_MAX;
     uint64_t sectors = NT_MIN(NT_MAX(event->b / SECTOR_SIZE, 1), UINT32_MAX >> 8);
-    uint64_t request = (uint32_t)event->a | sectors << 40 |
-                       (uint64_t)(operation < NT_COUNT(lttng_bits) ? lttng_bits[operation] : 0)
-                           << 32;
+    uint64_t request = (uint32_t)event->a | sectors << 40 | operation << 32;
     if (issues && !nt_map_find(&exporter->devices, (uint32_t)request)) {
         begin(exporter, NT_EVENT_BLOCK_PENDING, "lttng_statedump_block_device");
         nt_ctf_unsigned(writer, "dev", (uint32_t)request);
@@ -176,7 +174,8 @@ static bool put_block(struct exporter *exporter, const struct nt_event *event)
     nt_ctf_unsigned(writer, "dev", (uint32_t)request);
     nt_ctf_unsigned(writer, "sector", (uint64_t)event->id << 24);
     nt_ctf_unsigned(writer, "nr_sector", request >> 40);
-    nt_ctf_int(writer, "rwbs", (int64_t)(request >> 32 & UINT8_MAX));
+    operation = request >> 32 & UINT8_MAX;
+    nt_ctf_int(writer, "rwbs", operation < NT_COUNT(lttng_bits) ? lttng_bits[operation] : 0);
     nt_ctf_signed(writer, issues ? "bytes" : "error",
                   issues ? (int64_t)event->b : -(int64_t)(event->a & 1));
     return true;

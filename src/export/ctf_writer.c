@@ -162,7 +162,7 @@ void nt_ctf_end(struct nt_ctf_writer *writer)
     writer->declaring = false;
 }
 
-/* Readers see a loss as a difference between two packets. */
+/* Readers see a loss as a difference between two packets, and take it to follow the second. */
 void nt_ctf_lose(struct nt_ctf_writer *writer, const struct nt_ctf_place *place, uint64_t count)
 {
     struct nt_ctf_stream *stream = stream_at(writer, place);
@@ -170,7 +170,8 @@ void nt_ctf_lose(struct nt_ctf_writer *writer, const struct nt_ctf_place *place,
         return;
     writer->failed = !write_packet(writer, place->cpu);
     stream->lost_events += count;
-    stream_at(writer, place);
+    if (stream_at(writer, place))
+        writer->failed = !write_packet(writer, place->cpu);
 }
 
 static void write_setting(FILE *out, const char *key, const char *value)

@@ -121,11 +121,11 @@ static bool check_schema(struct nt_layout *layout, struct nt_error *error)
         (*schema->type && !check_name(schema->type, "a stream's type", error)))
         return false;
     if (schema->entry_size > NT_MAX_ENTRY_SIZE)
-        return nt_fail(error, NT_ERROR_INVALID, "an entry may have at most %u bytes",
+        return nt_fail(error, NT_ERROR_LIMIT, "an entry may have at most %u bytes",
                        NT_MAX_ENTRY_SIZE);
     if (schema->segment_size < least || schema->segment_size > NT_MAX_SEGMENT_SIZE)
-        return nt_fail(error, NT_ERROR_INVALID, "a segment must have from %u to %u bytes", least,
-                       NT_MAX_SEGMENT_SIZE);
+        return nt_fail(error, schema->segment_size < least ? NT_ERROR_INVALID : NT_ERROR_LIMIT,
+                       "a segment must have from %u to %u bytes", least, NT_MAX_SEGMENT_SIZE);
     for (size_t i = 0; i < schema->field_count; i++) {
         if (!check_field(layout, i, error))
             return false;
@@ -193,8 +193,8 @@ static void put_string(struct nt_buffer *buffer, const char *text)
 static bool check_arguments(const struct nt_schema *schema, struct nt_error *error)
 {
     if (schema->field_count > NT_MAX_SCHEMA_FIELDS || (schema->field_count && !schema->fields))
-        return nt_fail(error, NT_ERROR_INVALID, "a schema must list its fields, at most %u",
-                       NT_MAX_SCHEMA_FIELDS);
+        return nt_fail(error, schema->fields ? NT_ERROR_LIMIT : NT_ERROR_INVALID,
+                       "a schema must list its fields, at most %u", NT_MAX_SCHEMA_FIELDS);
     return (unsigned)schema->compression <= NT_COMPRESS_LZMA ||
            nt_fail(error, NT_ERROR_INVALID, "there is no compression numbered %u",
                    schema->compression);
@@ -249,7 +249,7 @@ struct nt_layout *nt_layout_decode(const struct nt_block_header *header, const v
         return NULL;
     }
     struct nt_layout *layout = from_stored(&stored, error);
-    if (!layout && error->status == NT_ERROR_INVALID)
+    if (!layout && (error->status == NT_ERROR_INVALID || error->status == NT_ERROR_LIMIT))
         error->status = NT_ERROR_CORRUPT;
     return layout;
 }

@@ -25,7 +25,7 @@ struct nt_layout {
     struct nt_buffer stored; /* holds the names */
 };
 
-/* Fails with NT_ERROR_INVALID, saying what is wrong with the schema. */
+/* Fails with NT_ERROR_INVALID or _LIMIT, saying what is wrong with the schema. */
 struct nt_layout *nt_layout_new(const struct nt_schema *schema, struct nt_error *error);
 void nt_layout_free(struct nt_layout *layout);
 

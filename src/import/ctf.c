@@ -72,9 +72,10 @@ struct reader {
     const bt_plugin *ctf_plugin;
     const bt_plugin *utilities;
     const bt_component_filter *muxer;
-    uint64_t inputs;    /* of the muxer, that are connected */
-    struct nt_map cpus; /* a stream's address -> its CPU */
-    int64_t origin_ns;  /* when the clock was 0, since 1970 */
+    uint64_t inputs;      /* of the muxer, that are connected */
+    struct nt_map cpus;   /* a stream's address -> its CPU */
+    struct nt_map losses; /* a stream's address -> the events lost after its open packet */
+    int64_t origin_ns;    /* when the clock was 0, since 1970 */
     bool has_origin;
     bool failed; /* the import's error is filled in */
 };
@@ -146,6 +147,20 @@ static bool take_loss(struct reader *reader, const bt_stream *stream, uint64_t c
                          (uint32_t)nt_map_get(&reader->cpus, (uintptr_t)stream, 0), count);
 }
 
+/* Events are lost once a packet is full. Its header has the count, so the message precedes it. */
+static bool defer_loss(struct reader *reader, const bt_stream *stream, uint64_t count)
+{
+    return nt_map_put(&reader->losses, (uintptr_t)stream, count) ||
+           nt_fail_memory(reader->import->error);
+}
+
+static bool end_packet(struct reader *reader, const bt_stream *stream)
+{
+    uint64_t count = nt_map_get(&reader->losses, (uintptr_t)stream, 0);
+    nt_map_remove(&reader->losses, (uintptr_t)stream);
+    return count == 0 || take_loss(reader, stream, count);
+}
+
 static bool take_message(struct reader *reader, const bt_message *message)
 {
     const bt_packet *packet = NULL;
@@ -159,11 +174,14 @@ static bool take_message(struct reader *reader, const bt_message *message)
                    &reader->cpus, (uintptr_t)bt_packet_borrow_stream_const(packet),
                    nt_ctf_number(bt_packet_borrow_context_field_const(packet), "cpu_id", 0)) ||
                nt_fail_memory(reader->import->error);
+    case BT_MESSAGE_TYPE_PACKET_END:
+        packet = bt_message_packet_end_borrow_packet_const(message);
+        return end_packet(reader, bt_packet_borrow_stream_const(packet));
     case BT_MESSAGE_TYPE_DISCARDED_EVENTS:
         if (bt_message_discarded_events_get_count(message, &count) !=
             BT_PROPERTY_AVAILABILITY_AVAILABLE)
             count = 1;
-        return take_loss(reader, bt_message_discarded_events_borrow_stream_const(message), count);
+        return defer_loss(reader, bt_message_discarded_events_borrow_stream_const(message), count);
     case BT_MESSAGE_TYPE_DISCARDED_PACKETS:
         return take_loss(reader, bt_message_discarded_packets_borrow_stream_const(message), count);
     default:
@@ -190,21 +208,50 @@ static bt_graph_simple_sink_component_consume_func_status consume(bt_message_ite
                           : BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_OK;
 }
 
-static bool add_source(struct reader *reader, const char *path)
+static const bt_component_class_source *source_class(const struct reader *reader)
 {
+    return bt_plugin_borrow_source_component_class_by_name_const(reader->ctf_plugin, "fs");
+}
+
+/* Snapshots and rotated pieces of one trace have one group. Any other folder is its own. */
+static bool add_to_group(struct reader *reader, bt_value *groups, const char *path)
+{
+    const bt_value *answer = NULL;
+    bt_query_executor *query = NULL;
+    bt_value *question = bt_value_map_create();
+    if (question && bt_value_map_insert_string_entry(question, "input", path) == 0 &&
+        bt_value_map_insert_string_entry(question, "type", "directory") == 0)
+        query = bt_query_executor_create(
+            bt_component_class_source_as_component_class_const(source_class(reader)),
+            "babeltrace.support-info", question);
+    bool ok = query && bt_query_executor_query(query, &answer) == 0;
+    const bt_value *group = ok && bt_value_is_map(answer)
+                                ? bt_value_map_borrow_entry_value_const(answer, "group")
+                                : NULL;
+    const char *name = group && bt_value_is_string(group) ? bt_value_string_get(group) : path;
+    bt_value *inputs = bt_value_map_borrow_entry_value(groups, name);
+    ok = ok && (inputs || bt_value_map_insert_empty_array_entry(groups, name, &inputs) == 0) &&
+         bt_value_array_append_string_element(inputs, path) == 0;
+    bt_value_put_ref(answer);
+    bt_query_executor_put_ref(query);
+    bt_value_put_ref(question);
+    return ok;
+}
+
+/* One source for a whole group, since only then are the packets that they share read once. */
+static bt_value_map_foreach_entry_func_status add_source(const char *name, bt_value *inputs,
+                                                         void *context)
+{
+    struct reader *reader = context;
     const bt_component_source *source = NULL;
     bt_value *parameters = bt_value_map_create();
-    bt_value *inputs = NULL;
     /* Traces whose clocks do not say that they start in 1970 could not be merged otherwise. */
     bool ok = parameters &&
               bt_value_map_insert_bool_entry(parameters, "force-clock-class-origin-unix-epoch",
                                              BT_TRUE) == 0 &&
-              bt_value_map_insert_empty_array_entry(parameters, "inputs", &inputs) == 0 &&
-              bt_value_array_append_string_element(inputs, path) == 0 &&
-              bt_graph_add_source_component(
-                  reader->graph,
-                  bt_plugin_borrow_source_component_class_by_name_const(reader->ctf_plugin, "fs"),
-                  path, parameters, BT_LOGGING_LEVEL_NONE, &source) == 0;
+              bt_value_map_insert_entry(parameters, "inputs", inputs) == 0 &&
+              bt_graph_add_source_component(reader->graph, source_class(reader), name, parameters,
+                                            BT_LOGGING_LEVEL_NONE, &source) == 0;
     bt_value_put_ref(parameters);
     for (uint64_t i = 0; ok && i < bt_component_source_get_output_port_count(source); i++) {
         const bt_port_input *input =
@@ -213,6 +260,18 @@ static bool add_source(struct reader *reader, const char *path)
                  reader->graph, bt_component_source_borrow_output_port_by_index_const(source, i),
                  input, NULL) == 0;
     }
+    return ok ? BT_VALUE_MAP_FOREACH_ENTRY_FUNC_STATUS_OK
+              : BT_VALUE_MAP_FOREACH_ENTRY_FUNC_STATUS_ERROR;
+}
+
+static bool add_sources(struct reader *reader, const struct folders *folders)
+{
+    bt_value *groups = bt_value_map_create();
+    bool ok = groups != NULL;
+    for (size_t i = 0; ok && i < folders->paths.count; i++)
+        ok = add_to_group(reader, groups, folders->paths.items[i]);
+    ok = ok && bt_value_map_foreach_entry(groups, add_source, reader) == 0;
+    bt_value_put_ref(groups);
     return ok;
 }
 
@@ -240,9 +299,7 @@ static bool run_graph(struct reader *reader, const struct folders *folders)
                   "<muxer>", NULL, BT_LOGGING_LEVEL_NONE, &reader->muxer) == 0 &&
               bt_graph_add_simple_sink_component(reader->graph, "<sink>", NULL, consume, NULL,
                                                  reader, &sink) == 0;
-    for (size_t i = 0; ok && i < folders->paths.count; i++)
-        ok = add_source(reader, folders->paths.items[i]);
-    ok = ok &&
+    ok = ok && add_sources(reader, folders) &&
          bt_graph_connect_ports(
              reader->graph, bt_component_filter_borrow_output_port_by_index_const(reader->muxer, 0),
              bt_component_sink_borrow_input_port_by_index_const(sink, 0), NULL) == 0;
@@ -271,6 +328,7 @@ static bool read_ctf(struct nt_import *import)
     bt_plugin_put_ref(reader.ctf_plugin);
     bt_plugin_put_ref(reader.utilities);
     nt_map_free(&reader.cpus);
+    nt_map_free(&reader.losses);
     nt_ctf_free(&reader.ctf);
     free_folders(&folders);
     return ok;

@@ -213,7 +213,7 @@ static bool on_block(const struct record *record)
         WRITE = 1,
         DISCARD = 2,
         READ = 4,
-        FLUSH = 128
+        FLUSH = 256
     }; /* LTTng's bits */
     uint64_t bits = number(record, "rwbs");
     struct nt_linux_block block = {

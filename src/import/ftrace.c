@@ -89,6 +89,15 @@ static bool parse_loss(const char *at, uint64_t *cpu, uint64_t *count)
     return strstr(at, "EVENTS") && *cpu < NT_MAX_CPUS;
 }
 
+/* "# entries-in-buffer/entries-written: 89484/912978" */
+static bool has_wrapped(const char *at)
+{
+    uint64_t kept = 0;
+    uint64_t written = 0;
+    return nt_take(&at, "# entries-in-buffer/entries-written: ") && nt_take_decimal(&at, &kept) &&
+           nt_take(&at, "/") && nt_take_decimal(&at, &written) && written > kept;
+}
+
 static bool read_other_line(struct reader *reader, const char *line)
 {
     struct nt_linux *state = &reader->tracepoints.state;
@@ -97,6 +106,7 @@ static bool read_other_line(struct reader *reader, const char *line)
     if (parse_loss(line, &cpu, &count))
         return nt_linux_lost(state, (uint32_t)cpu, count);
     const char *at = nt_skip_blanks(line);
+    state->wrapped |= has_wrapped(at);
     reader->outside |= nt_take(&at, "</script>") || nt_take(&at, "\\n\";") || nt_take(&at, "\";");
     /* The frames of a stack trace follow their event as lines of their own. */
     if (!reader->outside && *at != '#' && !nt_take(&at, "=> "))

@@ -18,6 +18,7 @@
 #define MAGIC_SIZE 6
 #define GZIP_WINDOW_BITS (15 + 16)
 #define XZ_MEMORY_LIMIT (UINT64_C(1) << 30)
+#define ZSTD_WINDOW_BITS 30
 
 enum packing {
     PLAIN,
@@ -71,7 +72,8 @@ static bool start_decoder(struct nt_input *input)
         memcmp(input->raw, "\x50\x2a\x4d\x18", 4) == 0) {
         input->packing = ZSTD;
         input->zstd = ZSTD_createDStream();
-        return input->zstd != NULL;
+        return input->zstd && !ZSTD_isError(ZSTD_DCtx_setParameter(input->zstd, ZSTD_d_windowLogMax,
+                                                                   ZSTD_WINDOW_BITS));
     }
     if (memcmp(input->raw, "\3757zXZ", MAGIC_SIZE) == 0) {
         input->packing = XZ;

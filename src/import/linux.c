@@ -164,11 +164,24 @@ static bool close_gap(struct nt_linux *state, struct nt_linux_cpu *cpu, uint64_t
     return nt_import_event(state->import, &gap);
 }
 
+static bool cover_late_start(struct nt_linux *state, struct nt_linux_cpu *cpu, uint64_t time_ns)
+{
+    if (!state->first_ns)
+        state->first_ns = time_ns;
+    if (time_ns <= state->first_ns)
+        return true;
+    cpu->seen = true;
+    cpu->last_ns = state->first_ns;
+    return close_gap(state, cpu, time_ns);
+}
+
 bool nt_linux_at(struct nt_linux *state, const struct nt_linux_place *place)
 {
     uint32_t number = place->cpu == NT_LINUX_UNKNOWN ? invent_cpu(state, place) : place->cpu;
     struct nt_linux_cpu *cpu = cpu_of(state, number);
     if (!cpu)
+        return false;
+    if (NT_UNLIKELY(state->wrapped && !cpu->seen) && !cover_late_start(state, cpu, place->time_ns))
         return false;
     state->time_ns = place->time_ns;
     state->cpu = (uint16_t)number;
@@ -253,6 +266,8 @@ static void tell_missing(const struct nt_linux *state)
                           "It has no interrupts, so their time%s count%s as the "
                           "interrupted thread's.",
                           state->has_flags ? "" : " and wake-ups", state->has_flags ? "s" : "");
+    if (state->wrapped)
+        nt_import_missing(import, "Its buffers wrapped, so CPUs start at different times.");
     if (!state->has_pids)
         nt_import_missing(import, "It gives no process ids, so each thread is a process.");
     if (!state->has_cpus)

@@ -71,6 +71,7 @@ struct nt_linux {
     uint32_t groups;
     uint32_t groups_told;
     bool started;
+    bool wrapped; /* each CPU has lost its oldest records, so they start at different times */
     bool has_waking;
     bool has_wakeups;
     bool has_flags; /* the source says which records are in interrupts */
@@ -80,6 +81,7 @@ struct nt_linux {
     uint64_t switches;
     uint64_t unseen_switches;
     uint64_t period_ns; /* of the last sample */
+    uint64_t first_ns;  /* of the first record, if `wrapped` */
 };
 
 /* Takes over the import's window until nt_linux_free. */

@@ -260,9 +260,17 @@ static bool claims_line(const char *line)
 
 static bool read_perf(struct nt_import *import)
 {
-    static const char *const command[] = {
-        "perf", "script", "--header", "--ns", "--show-lost-events", "--show-switch-events",
-        "-F",   "+pid",   "-i",       NULL};
+    static const char *const command[] = {"perf",
+                                          "script",
+                                          "--force",
+                                          "--header",
+                                          "--ns",
+                                          "--show-lost-events",
+                                          "--show-switch-events",
+                                          "-F",
+                                          "+pid",
+                                          "-i",
+                                          NULL};
     return nt_import_through_tool(import, claims_file, command, read_text);
 }
 

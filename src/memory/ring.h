@@ -70,7 +70,8 @@ struct nt_ring {
     _Atomic uint32_t attached;
     _Atomic uint32_t forks; /* in user mode, children that ran unrecorded */
     _Atomic uint32_t in_exec;
-    _Atomic uint64_t waits; /* for room */
+    _Atomic uint32_t holds_batches; /* in user mode, threads may have entries that are not here */
+    _Atomic uint64_t waits;         /* for room */
 
     /* Written by the recorder. Storing a count hands back the slots below it. */
     alignas(64) _Atomic uint64_t read;

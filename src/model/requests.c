@@ -198,8 +198,12 @@ static void drop_older_marked(struct nt_request_tracker *tracker)
         sum_ns += marked->all.items[i].request.start_ns;
     uint64_t mean_ns = (uint64_t)(sum_ns / marked->all.count);
     for (size_t i = marked->all.count; i-- > 0;) {
-        if (marked->all.items[i].request.start_ns <= mean_ns)
-            drop(tracker, marked, &marked->all.items[i]);
+        struct slot *slot = &marked->all.items[i];
+        if (slot->request.start_ns > mean_ns)
+            continue;
+        if (tracker->observer.abandoned)
+            tracker->observer.abandoned(tracker->observer.context, &slot->request);
+        drop(tracker, marked, slot);
     }
 }
 

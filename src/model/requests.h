@@ -35,6 +35,8 @@ struct nt_request_observer {
     /* Called some time after the end, since only the next arrival shows which write was last. */
     void (*request)(void *context, const struct nt_request *request);
     const char *region; /* regions of this name are requests too; may be NULL */
+    /* A marked request that is given up, since too many are open. May be NULL. */
+    void (*abandoned)(void *context, const struct nt_request *request);
 };
 
 #define NT_REQUEST_EVENTS                                                                          \

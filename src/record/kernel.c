@@ -14,6 +14,7 @@
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 #define TRACEPOINT_SECTION "tp_btf/"
 #define TRACEPOINT_TYPE "btf_trace_"
+#define OLD_FLUSH_SEQUENCE_FLAG (1U << 4) /* while it was a macro */
 
 static bool has_capability(unsigned number)
 {
@@ -141,6 +142,20 @@ const char *nt_kernel_obstacle(const struct nt_kernel *kernel, const char *secti
                                                                           : "is not in this kernel";
 }
 
+/* In some kernels its enum has no name, so libbpf cannot find it. */
+static uint32_t flush_sequence_flag(const struct btf *btf)
+{
+    for (uint32_t id = 1; id < btf__type_cnt(btf); id++) {
+        const struct btf_type *type = btf__type_by_id(btf, id);
+        for (unsigned i = 0; btf_is_enum(type) && i < btf_vlen(type); i++) {
+            const struct btf_enum *member = &btf_enum(type)[i];
+            if (strcmp(btf__name_by_offset(btf, member->name_off), "__RQF_FLUSH_SEQ") == 0)
+                return 1U << member->val;
+        }
+    }
+    return OLD_FLUSH_SEQUENCE_FLAG;
+}
+
 void nt_kernel_describe(const struct nt_kernel *kernel, struct nt_probe_settings *settings)
 {
     const struct btf *btf = kernel->btf;
@@ -150,4 +165,5 @@ void nt_kernel_describe(const struct nt_kernel *kernel, struct nt_probe_settings
     settings->switch_has_state = argument_count(kernel, "sched_switch") >= 4;
     settings->dirty_pause_argument = (uint8_t)(argument_count(kernel, "balance_dirty_pages") - 2);
     settings->has_block_start = find_tracepoint(kernel, "block_io_start") != NULL;
+    settings->flush_sequence_flag = flush_sequence_flag(btf);
 }

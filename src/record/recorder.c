@@ -341,11 +341,6 @@ bool nt_recorder_watch(struct nt_recorder *recorder, int fd, uint32_t events,
     return nt_loop_watch(&recorder->loop, fd, events, callback, context, error);
 }
 
-void nt_recorder_unwatch(struct nt_recorder *recorder, int fd)
-{
-    nt_loop_unwatch(&recorder->loop, fd);
-}
-
 bool nt_recorder_every(struct nt_recorder *recorder, uint64_t period_ns,
                        nt_recorder_callback *callback, void *context, struct nt_error *error)
 {

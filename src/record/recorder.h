@@ -109,7 +109,6 @@ bool nt_recorder_add_source(struct nt_recorder *recorder, const struct nt_source
  */
 bool nt_recorder_watch(struct nt_recorder *recorder, int fd, uint32_t events,
                        nt_recorder_callback *callback, void *context, struct nt_error *error);
-void nt_recorder_unwatch(struct nt_recorder *recorder, int fd);
 
 /* Calls back after a drain, once in each period; with 0, after the state dump and each drain. */
 bool nt_recorder_every(struct nt_recorder *recorder, uint64_t period_ns,

@@ -200,17 +200,6 @@ bool nt_assembler_add(struct nt_assembler *assembler, const void *block, size_t 
                : cut_events(assembler, &header, payload, error);
 }
 
-bool nt_assembler_add_names(struct nt_assembler *assembler, const struct nt_names *names,
-                            struct nt_error *error)
-{
-    for (size_t next = 0; next < nt_names_count(names);) {
-        if (!nt_names_encode(names, &next, &assembler->block, &assembler->header, error) ||
-            !write_block(assembler, error))
-            return false;
-    }
-    return true;
-}
-
 bool nt_assembler_set_info(struct nt_assembler *assembler, const char *key, const char *value,
                            struct nt_error *error)
 {

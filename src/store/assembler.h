@@ -27,9 +27,7 @@ void nt_assembler_set_end(struct nt_assembler *assembler, uint64_t end_ns);
 bool nt_assembler_add(struct nt_assembler *assembler, const void *block, size_t size,
                       struct nt_error *error);
 
-/* For names and info that are not in blocks. format/metadata.h folds blocks into either. */
-bool nt_assembler_add_names(struct nt_assembler *assembler, const struct nt_names *names,
-                            struct nt_error *error);
+/* For info that is not in blocks. format/metadata.h folds blocks into it. */
 bool nt_assembler_set_info(struct nt_assembler *assembler, const char *key, const char *value,
                            struct nt_error *error);
 

@@ -118,8 +118,8 @@ bool nt_unix_address(const char *path, struct sockaddr_un *address, struct nt_er
 {
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
     if (!*path || strlen(path) >= sizeof address->sun_path)
-        return nt_fail(error, NT_ERROR_INVALID, "a socket's path must have 1 to %zu bytes",
-                       sizeof address->sun_path - 1);
+        return nt_fail(error, NT_ERROR_INVALID, "a socket's path has 1 to %zu bytes, unlike '%s'",
+                       sizeof address->sun_path - 1, path);
     memcpy(address->sun_path, path, strlen(path));
     return true;
 }

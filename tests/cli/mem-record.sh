@@ -6,7 +6,7 @@ sweep=$NT_BUILD/workloads/sweep
 
 # Of the pages from 0x20000000 on: how many there are, and each distinct pair of reads and writes.
 swept() {
-    nanotrail mem stats --json --top 0 "$@" |
+    nanotrail mem stats --json --limit 0 "$@" |
         jq -c '.hot_pages | map(select(.address | test("^0x20......$")) | [.reads, .writes]) |
                [length, unique]'
 }
@@ -67,6 +67,12 @@ for signal in TERM KILL; do
 done
 nanotrail check TERM.ntr >/dev/null
 
+nanotrail mem record -o threads.ntr -- "$sweep" 16 1000000000 2 2>threads.log &
+wait_until has_accesses threads.ntr
+kill -KILL "$(pgrep -P $!)"
+wait $! || true
+expect_match threads.log "ended abruptly, so up to .* last accesses are missing"
+
 cp nanotrail.ntr before.ntr
 expect_status 1 nanotrail mem record -- no-such-program
 expect_match err 'no such program'
@@ -75,6 +81,13 @@ expect_status 1 nanotrail mem record -- ./script
 expect_match err 'record its interpreter'
 expect_status 1 nanotrail mem record -- qemu-no-such-machine "$sweep"
 expect_match err 'install qemu-user'
+mkdir newer
+for fake in x86_64:10.0.2 system-x86_64:8.2.2; do
+    printf '#!/bin/sh\necho QEMU version %s\n' "${fake#*:}" >"newer/qemu-${fake%:*}"
+    chmod +x newer/*
+    expect_status 1 nanotrail mem record -- "newer/qemu-${fake%:*}" "$sweep"
+    expect_match err "is version ${fake#*:}, and recording a .* needs a QEMU before"
+done
 expect_status 2 nanotrail mem record -- qemu-system-x86_64 -enable-kvm
 expect_status 2 nanotrail mem record -- qemu-system-x86_64 -m lots
 expect_status 2 nanotrail mem record --keep-ram ram -- "$sweep"

@@ -19,7 +19,7 @@ expect_match lines 'Linux version 6\.1'
 init=$(sed -n 's,.* time=\([0-9]*\) .*Run /init.*,\1,p' lines)
 
 # The pattern belongs to its process, in user mode on the second vCPU, and to nobody else.
-nanotrail mem stats --json --top 0 --mode user --cycles "$init," >user.json
+nanotrail mem stats --json --limit 0 --mode user --cycles "$init," >user.json
 # shellcheck disable=SC2016
 expect_json user.json --argjson pid "$pid" '
     .hot_pages | map(select(.address | test("^0x20......$")) | [.comm, .pid, .reads, .writes]) |

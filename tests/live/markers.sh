@@ -7,7 +7,7 @@ need setpriv unshare
 
 chmod 755 .
 export NANOTRAIL_MARK_DIR=$PWD/marks LD_LIBRARY_PATH=$PWD
-cp "$NT_BUILD/workloads/marked" "$NT_BUILD"/lib/libnanotrail-mark.so.0 .
+cp "$NT_BUILD/workloads/marked" "$NT_BUILD"/lib/libnanotrail-mark.so.1 .
 
 check_marked_run() {
     nanotrail requests --region put --json >requests.json

@@ -75,6 +75,12 @@ disk() {
     expect_no_match dump.txt 'ffff[0-9a-f]{12}'
 }
 
+disk_scheduler() {
+    echo mq-deadline >/sys/block/vdb/queue/scheduler
+    disk
+    echo none >/sys/block/vdb/queue/scheduler
+}
+
 memory() {
     local group=/sys/fs/cgroup/small
     echo '+memory +cpu +io' >/sys/fs/cgroup/cgroup.subtree_control
@@ -127,7 +133,8 @@ two_recorders() {
 nanotrail doctor --json >doctor.json
 expect_json doctor.json 'all(.features[]; .status == "ok")'
 (($# > 0)) || set -- counts sockets command losses refusals \
-    reused_ids pid_namespace time_namespace hotplug disk memory without_fentry two_recorders
+    reused_ids pid_namespace time_namespace hotplug disk disk_scheduler memory without_fentry \
+    two_recorders
 failed=()
 for case; do
     # In the background, since `set -e` does not apply to a command whose status is tested.

@@ -52,7 +52,7 @@ static int hang(const char *path, uint64_t count)
 {
     struct sockaddr_un address;
     struct nt_control_request follow = {.command = NT_COMMAND_FOLLOW};
-    if (!nt_control_address(&address, path, NULL) ||
+    if (!nt_unix_address(path, &address, NULL) ||
         nt_control_send(path, &follow, NT_SECOND, NULL) < 0)
         return 1;
     for (uint64_t i = 0; i < count; i++) {

@@ -165,10 +165,8 @@ static bool matters(const struct nt_hist *hist, const struct nt_operation *opera
 static bool add_row(struct nt_diff *diff, const struct nt_hist *before, const struct nt_hist *after,
                     struct nt_diff_row row, double threshold)
 {
-    if (!matters(before, row.before) && !matters(after, row.after)) {
-        diff->negligible++;
+    if (!matters(before, row.before) && !matters(after, row.after))
         return true;
-    }
     judge(&row, (double)NT_MIN(before->duration_ns, after->duration_ns), threshold);
     diff->changed += row.verdict < NT_VERDICT_SAME;
     return nt_array_push(&diff->rows, row);

@@ -27,7 +27,6 @@ struct nt_diff_row {
 struct nt_diff {
     NT_ARRAY(struct nt_diff_row) rows; /* those that changed first, then by falling distance */
     size_t changed;
-    size_t negligible; /* operations left out for their small total time */
 };
 
 /* The earth mover's distance between the two histograms' shapes. */

@@ -310,7 +310,8 @@ static bool run(struct nt_builder *builder, const struct nt_scan *scan,
         .event_kinds =
             NT_KIND_BIT(NT_EVENT_MARK) | NT_KIND_BIT(NT_EVENT_COUNTER) | NT_KIND_BIT(NT_EVENT_GAP),
     };
-    struct nt_request_observer requests = {builder, nt_builder_request, builder->options.region};
+    struct nt_request_observer requests = {builder, nt_builder_request, builder->options.region,
+                                           NULL};
     builder->machine = nt_builder_track(builder, nt_track_key(NT_TRACK_MACHINE, 0, 0));
     if (!nt_model_observe(builder->model, &observer, error))
         return false;

@@ -277,7 +277,8 @@ bool nt_latency_replay_observe(struct nt_replay *replay, const struct nt_request
     latency->replay = replay;
     latency->choice = choice;
     /* The tracker goes first, so that it reports a request before the next one is noted here. */
-    struct nt_request_observer requests = {latency, on_request, choice ? choice->region : NULL};
+    struct nt_request_observer requests = {latency, on_request, choice ? choice->region : NULL,
+                                           NULL};
     if (choice && !(latency->tracker = nt_request_tracker_new(replay->model, &requests, error)))
         return false;
     struct nt_observer observer = {

@@ -209,7 +209,7 @@ bool nt_whatif_survey(const struct nt_scan *scan, const struct nt_request_choice
                                    .event = on_rename,
                                    .event_kinds =
                                        NT_KIND_BIT(NT_EVENT_RENAME) | NT_KIND_BIT(NT_EVENT_THREAD)};
-    struct nt_request_observer requests = {&survey, on_request, choice->region};
+    struct nt_request_observer requests = {&survey, on_request, choice->region, NULL};
     struct nt_request_tracker *tracker =
         survey.model ? nt_request_tracker_new(survey.model, &requests, error) : NULL;
     bool ok = tracker && nt_scan_range(scan, &survey.from_ns, &survey.to_ns, error) &&

@@ -84,6 +84,9 @@ static void report(const struct nt_memory_record_options *options,
                     nt_format_count(result->unrecorded_children).text);
     if (result->replaced_by_exec)
         nt_cli_warn("the program called exec, and what it became is not recorded");
+    if (result->lost_batches)
+        nt_cli_warn("the program ended abruptly, so up to 2,047 of each thread's last accesses are "
+                    "missing");
     if (result->nameless_tasks)
         nt_cli_warn("the guest's kernel has no BTF, so its tasks have addresses but no names");
     if (options->discard) {

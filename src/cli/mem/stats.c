@@ -28,7 +28,7 @@ static const struct nt_option option_table[] = {
      NULL},
     {"window", 'w', NT_OPTION_NUMBER, offsetof(struct options, window_cycles), "CYCLES",
      "length of a window of the working set (default: at most 16 windows)", NULL},
-    {"top", 'n', NT_OPTION_NUMBER, offsetof(struct options, top), "N",
+    {"limit", 'n', NT_OPTION_NUMBER, offsetof(struct options, top), "N",
      "so many hot pages and instructions; 0 for all (default 10)", NULL},
     NT_OPTIONS_INCLUDE(struct options, mem, nt_mem_option_table),
     {0},

@@ -5,13 +5,12 @@
 #include "base/units.h"
 #include "cli/import.h"
 #include "cli/mem/mem.h"
-#include "cli/reader.h"
+#include "cli/request_options.h"
 
 struct options {
     struct nt_reader_options reader;
     struct nt_export_options export;
     bool slowest;
-    uint64_t port;
 };
 
 #define FIELD(member) offsetof(struct options, member)
@@ -33,9 +32,7 @@ static const struct nt_option option_table[] = {
      "the critical path is this request's", NULL},
     {"tail", 0, NT_OPTION_PERCENT, FIELD(export.why.tail_share), "PERCENT",
      "the critical path is that of the slowest requests (tables: default 1%)", NULL},
-    {"port", 0, NT_OPTION_NUMBER, FIELD(port), "PORT", "only requests to this port", NULL},
-    {"region", 0, NT_OPTION_STRING, FIELD(export.why.choice.region), "NAME",
-     "requests are the marked ones, or regions, of this name", NULL},
+    NT_OPTIONS_INCLUDE(struct options, export.why.choice, nt_request_options),
     {"spans", 0, NT_OPTION_FLAG, FIELD(export.spans), NULL, "tables: also write every span", NULL},
     {"host", 0, NT_OPTION_STRING, FIELD(export.host), "NAME",
      "tables: the host (default: the trace's)", NULL},
@@ -53,9 +50,6 @@ static int choose_path(struct options *options)
     struct nt_why_options *why = &options->export.why;
     if (options->slowest + (why->request_id != NULL) + (why->tail_share > 0) > 1)
         return nt_cli_misuse("choose one of --slowest, --request and --tail");
-    if (options->port > UINT16_MAX)
-        return nt_cli_misuse("a port is at most %d", UINT16_MAX);
-    why->choice.port = (uint16_t)options->port;
     if (options->slowest)
         why->target = NT_WHY_SLOWEST;
     else if (why->request_id)

@@ -211,8 +211,6 @@ static int run(const struct nt_invocation *call)
     const struct options *options = call->options;
     struct nt_cli_trace trace;
     struct nt_error error;
-    if (options->choice.port && options->choice.region)
-        return nt_cli_misuse("choose one of --port and --region");
     if (!nt_cli_trace_open(&trace, call, &options->reader, &error))
         return nt_cli_fail(&error);
     struct nt_requests *requests =

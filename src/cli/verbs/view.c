@@ -1,6 +1,6 @@
 /* nanotrail view: serves a timeline, or writes a part of it to a file. */
 #include "base/output.h"
-#include "cli/reader.h"
+#include "cli/request_options.h"
 #include "web/http.h"
 #include "web/page.h"
 #include "web/share.h"
@@ -14,8 +14,7 @@ struct options {
     const char *svg;
     const char *request;
     bool slowest;
-    uint64_t port;
-    const char *region;
+    struct nt_request_choice choice;
 };
 
 static const struct nt_option option_table[] = {
@@ -29,10 +28,7 @@ static const struct nt_option option_table[] = {
      "show this request, with its critical path", NULL},
     {"slowest", 0, NT_OPTION_FLAG, offsetof(struct options, slowest), NULL,
      "show the slowest request, with its critical path", NULL},
-    {"port", 0, NT_OPTION_NUMBER, offsetof(struct options, port), "PORT",
-     "list only the requests to this port", NULL},
-    {"region", 0, NT_OPTION_STRING, offsetof(struct options, region), "NAME",
-     "take the marked requests or regions of this name as the requests", NULL},
+    NT_OPTIONS_INCLUDE(struct options, choice, nt_request_options),
     NT_OPTIONS_FILTER(struct options, reader),
     {0},
 };
@@ -128,7 +124,7 @@ static bool show(struct nt_cli_trace *trace, const struct options *options, stru
     const char *slash = strrchr(trace->path, '/');
     struct nt_subject subject = {.scan = trace->scan,
                                  .title = slash && slash[1] ? slash + 1 : trace->path,
-                                 .choice = {(uint16_t)options->port, options->region}};
+                                 .choice = options->choice};
     uint64_t from_ns = 0;
     uint64_t to_ns = 0;
     if (!nt_scan_range(&trace->scan, &from_ns, &to_ns, error))
@@ -165,8 +161,6 @@ static int run(const struct nt_invocation *call)
         return nt_cli_misuse("--html and --svg write a file and exit, so --listen has no use");
     if (options->html && options->svg && strcmp(options->html, options->svg) == 0)
         return nt_cli_misuse("--html and --svg need a file each");
-    if (options->port > UINT16_MAX)
-        return nt_cli_misuse("a port is at most %d", UINT16_MAX);
     if (would_replace_trace(call, options->html) || would_replace_trace(call, options->svg))
         return nt_cli_misuse("the output would replace the trace; give it another name");
     struct nt_error error;

@@ -2,7 +2,7 @@
 #include "analysis/whatif/whatif.h"
 #include "base/escape.h"
 #include "base/units.h"
-#include "cli/reader.h"
+#include "cli/request_options.h"
 
 #define TEXT_ROWS 10
 /* Above this share of time spent waiting for a CPU, leaving it unchanged is a poor guess. */
@@ -17,8 +17,7 @@ struct options {
     struct nt_reader_options reader;
     struct targets targets;
     int measure;
-    uint64_t port;
-    const char *region;
+    struct nt_request_choice choice;
     uint64_t limit;
 };
 
@@ -37,10 +36,7 @@ static const struct nt_option option_table[] = {
      "take N% of its time away from this; may be repeated", &target_parser},
     {"measure", 0, NT_OPTION_CHOICE, offsetof(struct options, measure), "auto|run-time|latency",
      "what to predict (default auto)", NULL},
-    {"port", 0, NT_OPTION_NUMBER, offsetof(struct options, port), "PORT",
-     "predict the mean latency of requests to this port", NULL},
-    {"region", 0, NT_OPTION_STRING, offsetof(struct options, region), "NAME",
-     "predict the mean latency of marked requests or regions of this name", NULL},
+    NT_OPTIONS_INCLUDE(struct options, choice, nt_request_options),
     {"limit", 'n', NT_OPTION_NUMBER, offsetof(struct options, limit), "N",
      "rows to print (default 10; all in JSON and CSV)", NULL},
     NT_OPTIONS_FILTER(struct options, reader),
@@ -205,16 +201,10 @@ static void advise(const struct nt_whatif *whatif, const struct options *options
 static int run(const struct nt_invocation *call)
 {
     const struct options *options = call->options;
-    if (options->port > UINT16_MAX)
-        return nt_cli_misuse("a port is at most 65535");
-    if (options->port && options->region)
-        return nt_cli_misuse("choose one of --port and --region");
-    if (options->measure == NT_MEASURE_RUN_TIME && (options->port || options->region))
+    if (options->measure == NT_MEASURE_RUN_TIME && (options->choice.port || options->choice.region))
         return nt_cli_misuse("--port and --region choose requests, so they need --measure latency");
-    struct nt_whatif_options asked = {options->targets.items,
-                                      options->targets.count,
-                                      (enum nt_whatif_measure)options->measure,
-                                      {(uint16_t)options->port, options->region}};
+    struct nt_whatif_options asked = {options->targets.items, options->targets.count,
+                                      (enum nt_whatif_measure)options->measure, options->choice};
     struct nt_error error;
     struct nt_cli_trace trace;
     struct nt_whatif whatif;

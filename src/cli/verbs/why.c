@@ -49,8 +49,6 @@ static const char *find_misuse(const struct nt_invocation *call)
     const struct options *options = call->options;
     if (options->slowest + (options->request != NULL) + (options->tail >= 0) > 1)
         return "choose one of --slowest, --request and --tail";
-    if (options->choice.port && options->choice.region)
-        return "choose one of --port and --region";
     if (options->reader.json && options->reader.csv)
         return "choose one of --json and --csv";
     if (options->tail == 0)

@@ -125,6 +125,10 @@ bool nt_qemu_command_read(struct nt_qemu_command *command, char **words, struct 
     *command = (struct nt_qemu_command){.cpus = 1,
                                         .names_qemu = strncmp(name, "qemu-", 5) == 0,
                                         .whole_system = strncmp(name, "qemu-system-", 12) == 0};
+    struct utsname host = {0};
+    uname(&host);
+    snprintf(command->program, sizeof command->program, "%s%s", command->names_qemu ? "" : "qemu-",
+             command->names_qemu ? words[0] : host.machine);
     if (!command->whole_system)
         return true;
     if (strcmp(name, "qemu-system-x86_64") != 0)
@@ -226,14 +230,11 @@ bool nt_qemu_command_build(struct nt_qemu_command *command,
 {
     char **words = options->command;
     struct nt_buffer path = {0};
-    struct utsname host = {0};
-    uname(&host);
     if (!command->names_qemu && !find_program(words[0], &path, error)) {
         nt_buffer_free(&path);
         return false;
     }
-    bool ok = add(command, command->names_qemu ? nt_strdup(words[0])
-                                               : nt_asprintf("qemu-%s", host.machine)) &&
+    bool ok = add(command, nt_strdup(command->program)) &&
               add_option(command, "-plugin", plugin_setting(options->plugin_path, descriptors));
     if (ok && command->whole_system)
         ok = add_system_options(command, options->real_time, descriptors);

@@ -6,7 +6,10 @@
 #include "memory/record/record.h"
 #include "memory/streams.h"
 
+#include <limits.h>
+
 struct nt_qemu_command {
+    char program[PATH_MAX]; /* QEMU's name */
     bool whole_system;
     bool names_qemu; /* otherwise it is a program for this machine's own qemu-user */
     bool has_serial;

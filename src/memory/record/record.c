@@ -10,6 +10,7 @@
 #include "base/output.h"
 #include "format/info.h"
 #include "memory/record/command.h"
+#include "memory/record/version.h"
 #include "memory/record/ram.h"
 #include "memory/record/screen.h"
 
@@ -359,6 +360,7 @@ static bool finish(struct recorder *recorder)
     result->waits = atomic_load(&ring->waits);
     result->unrecorded_children = atomic_load(&ring->forks);
     result->replaced_by_exec = atomic_load(&ring->in_exec);
+    result->lost_batches = atomic_load(&ring->holds_batches) && !recorder->ended_by_us;
     if (recorder->tasks && !(release_rename(recorder) && end_line(recorder)))
         return false;
     return (result->accesses == 0 || take_snapshot(recorder)) &&
@@ -406,8 +408,9 @@ bool nt_memory_record(const struct nt_memory_record_options *options,
     if (!result->whole_system && (options->ram_path || options->snapshot_cycles))
         return nt_fail(error, NT_ERROR_INVALID,
                        "only a whole guest has RAM to keep; record qemu-system-x86_64");
-    bool ok = open_ring(&recorder) && open_store(&recorder) && start_qemu(&recorder) &&
-              follow_qemu(&recorder) && finish(&recorder);
+    bool ok = nt_qemu_check_version(&recorder.command, error) && open_ring(&recorder) &&
+              open_store(&recorder) && start_qemu(&recorder) && follow_qemu(&recorder) &&
+              finish(&recorder);
     bool abandon = !ok && recorder.store && result->accesses == 0;
     release(&recorder);
     if (abandon)

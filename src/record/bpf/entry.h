@@ -161,6 +161,7 @@ struct nt_probe_settings {
     __u32 lap_shift;
     __u32 pid_namespace; /* its inode; 0 for the initial one */
     __u32 tick_ns;
+    __u32 flush_sequence_flag; /* RQF_FLUSH_SEQ */
     __u8 switch_has_state;     /* sched_switch has its fourth argument, from Linux 5.18 */
     __u8 victim_is_task;       /* mark_victim gives a task, not its id */
     __u8 dirty_pause_argument; /* the position of balance_dirty_pages's `pause` */

@@ -29,7 +29,6 @@
 #define REQ_OP_WRITE 1
 #define REQ_OP_FLUSH 2
 #define REQ_OP_DISCARD 3
-#define OLD_RQF_FLUSH_SEQ (1 << 4)
 
 #define AF_UNIX 1
 #define AF_INET 2
@@ -45,9 +44,6 @@
 enum req_flag_bits {
     __REQ_FUA,
     __REQ_PREFLUSH
-};
-enum rqf_flags {
-    __RQF_FLUSH_SEQ
 };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)

@@ -71,12 +71,9 @@ SEC("tp_btf/block_rq_complete")
 int nt_block_complete(__u64 *arguments)
 {
     const struct request *request = (void *)arguments[0];
-    __u32 in_sequence = OLD_RQF_FLUSH_SEQ;
-    if (bpf_core_enum_value_exists(enum rqf_flags, __RQF_FLUSH_SEQ))
-        in_sequence = 1U << bpf_core_enum_value(enum rqf_flags, __RQF_FLUSH_SEQ);
     /* A write with flushes around it completes once more, when the last of them has. */
-    bool flush_follows =
-        request->rq_flags & in_sequence && (request->cmd_flags & REQ_OP_MASK) != REQ_OP_FLUSH;
+    bool flush_follows = request->rq_flags & settings.flush_sequence_flag &&
+                         (request->cmd_flags & REQ_OP_MASK) != REQ_OP_FLUSH;
     if (flush_follows || (__u32)arguments[2] < request->__data_len)
         return 0;
     return emit(NT_ENTRY_BLOCK_COMPLETE, (__u8)arguments[1] != 0, object_key(request));

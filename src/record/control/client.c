@@ -21,7 +21,7 @@ static bool fail_transfer(struct nt_error *error, int number)
 static int connect_to(const char *path, uint64_t patience_ns, struct nt_error *error)
 {
     struct sockaddr_un address;
-    if (!nt_control_address(&address, path, error))
+    if (!nt_unix_address(path, &address, error))
         return -1;
     struct timeval patience = {.tv_sec = (time_t)(patience_ns / NT_SECOND),
                                .tv_usec = (suseconds_t)(patience_ns % NT_SECOND / NT_MICROSECOND)};

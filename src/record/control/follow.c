@@ -71,11 +71,6 @@ uint64_t nt_follower_tick_ns(const struct nt_follower *follower)
     return follower->tick_ns;
 }
 
-int nt_follower_descriptor(const struct nt_follower *follower)
-{
-    return follower->fd;
-}
-
 bool nt_follower_next(struct nt_follower *follower, int timeout_ms, struct nt_followed *batch,
                       struct nt_error *error)
 {

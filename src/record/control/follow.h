@@ -24,9 +24,6 @@ void nt_follower_close(struct nt_follower *follower);
 const struct nt_names *nt_follower_names(const struct nt_follower *follower);
 uint64_t nt_follower_tick_ns(const struct nt_follower *follower);
 
-/* Readable when nt_follower_next has something to give. */
-int nt_follower_descriptor(const struct nt_follower *follower);
-
 /* Waits at most `timeout_ms` for a batch to begin. The first events are a checkpoint. */
 bool nt_follower_next(struct nt_follower *follower, int timeout_ms, struct nt_followed *batch,
                       struct nt_error *error);

@@ -107,7 +107,7 @@ bool nt_control_listen(struct nt_control_listener *listener, const char *path, b
 {
     *listener = (struct nt_control_listener){.fd = -1, .lock = -1};
     struct sockaddr_un *address = &listener->address;
-    if (path ? !nt_control_address(address, path, error) || !claim(listener, error)
+    if (path ? !nt_unix_address(path, address, error) || !claim(listener, error)
              : !claim_usual(listener, lasting, error))
         return false;
     /* Anyone may connect. What each may do is decided from its credentials. */

@@ -65,20 +65,9 @@ const char *nt_control_folder(void)
     return folder && *folder ? folder : NT_CONTROL_FOLDER;
 }
 
-bool nt_control_address(struct sockaddr_un *address, const char *path, struct nt_error *error)
-{
-    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
-    size_t length = strlen(path);
-    if (length == 0 || length >= sizeof address->sun_path)
-        return nt_fail(error, NT_ERROR_INVALID, "a socket's path has 1 to %zu bytes, unlike '%s'",
-                       sizeof address->sun_path - 1, path);
-    memcpy(address->sun_path, path, length);
-    return true;
-}
-
 bool nt_control_named_address(struct sockaddr_un *address, const char *name, struct nt_error *error)
 {
     char path[2 * sizeof address->sun_path];
     snprintf(path, sizeof path, "%s/%s" NT_CONTROL_SUFFIX, nt_control_folder(), name);
-    return nt_control_address(address, path, error);
+    return nt_unix_address(path, address, error);
 }

@@ -6,8 +6,7 @@
 #define NT_RECORD_CONTROL_PROTOCOL_H
 
 #include "base/buffer.h"
-
-#include <sys/un.h>
+#include "store/protocol.h"
 
 #define NT_CONTROL_FOLDER "/run/nanotrail"
 #define NT_CONTROL_FOLDER_VARIABLE "NANOTRAIL_CONTROL_DIR"
@@ -62,7 +61,6 @@ size_t nt_frame_begin(struct nt_buffer *out, enum nt_frame_type type);
 void nt_frame_end(struct nt_buffer *out, size_t begin);
 
 const char *nt_control_folder(void);
-bool nt_control_address(struct sockaddr_un *address, const char *path, struct nt_error *error);
 
 /* The socket NAME in that folder. */
 bool nt_control_named_address(struct sockaddr_un *address, const char *name,

@@ -11,6 +11,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #define MAX_PLACES 64U
@@ -223,12 +224,30 @@ static int open_outputs(struct nt_probes *probes, struct nt_perf *perf,
     return ok ? outputs : -1;
 }
 
+bool nt_probes_return_by_syscall(const char *machine, const char *release)
+{
+    return strcmp(machine, "x86_64") == 0 && strverscmp(release, "6.11") >= 0 &&
+           (strverscmp(release, "6.12.14") < 0 ||
+            (strverscmp(release, "6.13") >= 0 && strverscmp(release, "6.13.3") < 0));
+}
+
+static bool check_kernel(const struct nt_scope *scope, struct nt_error *error)
+{
+    struct utsname host;
+    return scope->kind == NT_SCOPE_PROCESSES || uname(&host) != 0 ||
+           !nt_probes_return_by_syscall(host.machine, host.release) ||
+           nt_fail(error, NT_ERROR_UNSUPPORTED,
+                   "on Linux %s, a probe kills any process that runs the function under a seccomp "
+                   "filter; limit it with --pid, or update the kernel",
+                   host.release);
+}
+
 bool nt_probes_attach(struct nt_probes *probes, struct nt_perf *perf, const struct nt_scope *scope,
                       uint64_t stack_pointer_register, struct nt_error *error)
 {
     char path[64];
     struct perf_event_attr attr = {.disabled = 1, .config1 = (uintptr_t)path};
-    if (!read_uprobe_type(&attr.type, error))
+    if (!read_uprobe_type(&attr.type, error) || !check_kernel(scope, error))
         return false;
     int outputs = open_outputs(probes, perf, scope, stack_pointer_register, error);
     if (outputs < 0)

@@ -32,6 +32,9 @@ bool nt_probes_add(struct nt_probes *probes, const char *text, struct nt_error *
 bool nt_probes_attach(struct nt_probes *probes, struct nt_perf *perf, const struct nt_scope *scope,
                       uint64_t stack_pointer_register, struct nt_error *error);
 
+/* Whether a probed function's return makes a syscall that a seccomp filter may refuse. */
+bool nt_probes_return_by_syscall(const char *machine, const char *release);
+
 void nt_probes_free(struct nt_probes *probes);
 
 #endif

@@ -171,12 +171,12 @@ void nt_profile_free(struct nt_profile *profile)
     free(profile);
 }
 
-const struct nt_profile_row *nt_profile_row(const struct nt_profile *profile, size_t index)
+const struct nt_profile_row *nt_profile_row_at(const struct nt_profile *profile, size_t index)
 {
     return index < profile->rows.count ? &profile->rows.items[index] : NULL;
 }
 
-const struct nt_profile_event *nt_profile_event(const struct nt_profile *profile, size_t index)
+const struct nt_profile_event *nt_profile_event_at(const struct nt_profile *profile, size_t index)
 {
     return index < profile->events.count ? &profile->events.items[index] : NULL;
 }

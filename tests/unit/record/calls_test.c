@@ -2,6 +2,7 @@
 #include "support/test.h"
 
 #include "record/functions/calls.h"
+#include "record/functions/probes.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -69,10 +70,24 @@ TEST(a_call_too_deep_for_the_kernel_is_a_gap)
     expect_regions(hits, expected);
 }
 
+TEST(knows_the_kernels_whose_returns_seccomp_sees)
+{
+    static const char *const affected[] = {"6.11.0-9-generic", "6.12.9+bpo-amd64", "6.13.2"};
+    static const char *const safe[] = {"6.1.0-28", "6.8.0",   "6.12.14",
+                                       "6.12.122", "6.13.10", "7.0"};
+    for (size_t i = 0; i < NT_COUNT(affected); i++) {
+        assert_true(nt_probes_return_by_syscall("x86_64", affected[i]));
+        assert_false(nt_probes_return_by_syscall("aarch64", affected[i]));
+    }
+    for (size_t i = 0; i < NT_COUNT(safe); i++)
+        assert_false(nt_probes_return_by_syscall("x86_64", safe[i]));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(calls_nest),
+        cmocka_unit_test(knows_the_kernels_whose_returns_seccomp_sees),
         cmocka_unit_test(a_tail_call_shares_its_frame),
         cmocka_unit_test(a_longjmp_ends_the_calls_that_it_leaves),
         cmocka_unit_test(a_return_with_no_entry_is_ignored),

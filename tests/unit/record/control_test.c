@@ -14,7 +14,7 @@ static struct nt_error error;
 static int dial(const struct nt_control *control)
 {
     struct sockaddr_un address;
-    assert_ok(nt_control_address(&address, nt_control_path(control), &error));
+    assert_ok(nt_unix_address(nt_control_path(control), &address, &error));
     int fd = socket(AF_UNIX, SOCK_STREAM, 0);
     assert_int_equal(connect(fd, (struct sockaddr *)&address, sizeof address), 0);
     return fd;

@@ -62,7 +62,7 @@ static struct nt_profile_row sum_of(const struct nt_profile *profile, const char
 {
     struct nt_profile_row sum = {0};
     const struct nt_profile_row *row = NULL;
-    for (size_t i = 0; (row = nt_profile_row(profile, i)); i++) {
+    for (size_t i = 0; (row = nt_profile_row_at(profile, i)); i++) {
         if (strcmp(row->kind, kind) != 0)
             continue;
         sum.count += row->count;
@@ -89,9 +89,9 @@ TEST(counts_and_times_are_exact_and_include_what_is_open)
         assert_int_equal(reads.total_ns, 107050);
         assert_int_equal(sum_of(profile, "user").self_ns, 10010);
         assert_int_equal(sum_of(profile, "wait").total_ns, 7000);
-        assert_int_equal(nt_profile_event(profile, 0)->result, 1000 - NT_TABLES_RECENT);
-        assert_int_equal(nt_profile_event(profile, NT_TABLES_RECENT - 1)->result, 999);
-        assert_null(nt_profile_event(profile, NT_TABLES_RECENT));
+        assert_int_equal(nt_profile_event_at(profile, 0)->result, 1000 - NT_TABLES_RECENT);
+        assert_int_equal(nt_profile_event_at(profile, NT_TABLES_RECENT - 1)->result, 999);
+        assert_null(nt_profile_event_at(profile, NT_TABLES_RECENT));
         nt_profile_free(profile);
     }
     end(&rig);

@@ -1,0 +1,52 @@
+/*
+ * From 8.2 QEMU gives a plugin bus addresses in place of offsets in RAM, under the same version of
+ * its interface. From 9.0 it no longer offers that version.
+ */
+#include "memory/record/version.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define TEXT_SIZE 256
+
+static void ask_for_version(const char *program, char text[static TEXT_SIZE])
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return;
+    pid_t child = 0;
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    char *const words[] = {(char *)program, "--version", NULL};
+    bool started = posix_spawnp(&child, program, &actions, NULL, words, environ) == 0;
+    posix_spawn_file_actions_destroy(&actions);
+    close(ends[1]);
+    size_t size = 0;
+    for (ssize_t got; (got = read(ends[0], text + size, TEXT_SIZE - 1 - size)) > 0;)
+        size += (size_t)got;
+    close(ends[0]);
+    if (started)
+        waitpid(child, NULL, 0);
+}
+
+bool nt_qemu_check_version(const struct nt_qemu_command *command, struct nt_error *error)
+{
+    char text[TEXT_SIZE] = {0};
+    ask_for_version(command->program, text);
+    const char *version = strstr(text, "version ");
+    const char *first_refused = command->whole_system ? "8.2" : "9.0";
+    if (!version)
+        return true;
+    version += strlen("version ");
+    return strverscmp(version, first_refused) < 0 ||
+           nt_fail(error, NT_ERROR_UNSUPPORTED,
+                   "%s is version %.*s, and recording %s needs a QEMU before %s, such as Debian "
+                   "12's",
+                   command->program, (int)strspn(version, "0123456789."), version,
+                   command->whole_system ? "a guest" : "a program", first_refused);
+}
