@@ -29,6 +29,7 @@ prepare() {
     ln ../redis.ntr nanotrail.ntr
     printf 'all:\n\tsleep 0.01\n' >Makefile
     cp Makefile notes.txt
+    mkdir rings
     cp "$NT_BUILD/examples/markers" .
     cp "$NT_SOURCE/tests/samples/perf.txt" perf.data
     awk 'BEGIN { for (i = 0; i < 1100000; i++) print "I  400,4" }' >ls.lackey
@@ -40,7 +41,7 @@ prepare() {
 # One that runs until it is stopped. The first of a page's servers and recorders stays for the rest.
 run_service() {
     eval "exec $1" >service.log 2>&1 &
-    wait_until grep -Eq 'Recording|http://|ntr://' service.log
+    wait_until grep -Eq 'Listening|http://|ntr:' service.log
     case $1 in
     *--flight*) flight=$! ;;
     'nanotrail serve --dir traces') services+=($!) ;;

@@ -9,10 +9,10 @@ reused_ids() {
     nanotrail record -q -- bash -c '
         for calls in 1 10 100; do
             echo 4999 >/proc/sys/kernel/ns_last_pid
-            "$crossings" count32 $calls
+            "$crossings" alone $calls
         done'
     nanotrail report --by thread --tid 5000 --json >report.json
-    expect_equal "$(jq -c '[.rows[] | select(.name == "getpgrp").count] | sort' report.json)" \
+    expect_equal "$(jq -c '[.rows[] | select(.name == "getppid").count] | sort' report.json)" \
         '[1,10,100]' "calls of three threads with one id"
 }
 

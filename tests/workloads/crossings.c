@@ -1,6 +1,7 @@
 /*
  * crossings MODE [NUMBER]: enters the kernel in ways and numbers that a test knows.
  *   count N     four threads, named count-1 to count-4, call getppid N, 2N, 3N and 4N times
+ *   alone N     calls getppid N times, with no other thread
  *   count32 N   getppid N times through the 32-bit table, and getpgrp N times through the other
  *   storm MS    a thread on every CPU calls getppid for so long; prints the calls
  *   faults N    touches N new pages
@@ -37,6 +38,12 @@ static void call_getppid(uint64_t times)
 {
     while (times-- > 0)
         syscall(SYS_getppid);
+}
+
+static int alone(void)
+{
+    call_getppid(number);
+    return 0;
 }
 
 static void *count_in_thread(void *argument)
@@ -177,7 +184,7 @@ int main(int argc, char **argv)
         const char *name;
         int (*run)(void);
     } modes[] = {{"count", count},     {"count32", count32}, {"storm", storm}, {"faults", faults},
-                 {"signals", signals}, {"seccomp", seccomp}, {"exec", exec}};
+                 {"signals", signals}, {"seccomp", seccomp}, {"exec", exec},   {"alone", alone}};
     words = argv;
     for (size_t i = 0; argc == 3 && i < sizeof modes / sizeof *modes; i++) {
         if (strcmp(argv[1], modes[i].name) == 0) {
