@@ -1,4 +1,5 @@
 /* The trace's facts, its rows, and their tracks as flat arrays of small numbers. */
+#include "analysis/short_command.h"
 #include "analysis/timeline/rows.h"
 #include "format/info.h"
 #include "web/colour.h"
@@ -79,8 +80,11 @@ static void encode_row(struct nt_json *json, const struct nt_row *row)
     nt_json_end_array(json);
     if (row->title)
         nt_json_string(json, "title", row->title);
-    if (row->command)
+    if (row->command) {
+        char brief[NT_SHORT_COMMAND_SIZE];
         nt_json_string(json, "command", row->command);
+        nt_json_string(json, "brief", nt_short_command(row->command, brief));
+    }
     if (row->nested)
         nt_json_bool(json, "nested", true);
     if (row->born_ns != 0)

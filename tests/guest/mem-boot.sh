@@ -8,6 +8,8 @@ cp "$NT_BUILD/workloads/sweep" root/
 # Several vCPUs follow the host's clock. Told of a 40 GHz TSC, the guest ticks seldom enough to get on
 # even on a busy host.
 guest_kernel="$guest_shortcuts tsc_early_khz=40000000 tsc=reliable no_timer_check"
+# Otherwise the heap of some other program may lie where the pattern does.
+guest_kernel+=" norandmaps"
 guest_prepare <<'END'
 busybox sh -c 'echo "sweep had pid $$"; exec busybox taskset 2 /sweep 300 20 1'
 END

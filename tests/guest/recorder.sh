@@ -8,7 +8,7 @@ for kernel in ${1:-6.1 6.12}; do
     echo "Linux $kernel"
     "$NT_SOURCE/tests/boot-guest" --kernel "$kernel" --cpus 3 --disk 200M --timeout 1500 \
         --append "preempt=full tsc=reliable" --program setpriv --program unshare --program taskset \
-        --module mq-deadline --program bpftool --program rm --program dd --program grep --program awk \
+        --module mq-deadline --program bpftool --program dd --program grep --program awk \
         "$NT_SOURCE/tests/support/guest-recorder.bash" "${@:2}" 2>&1 |
         sed -u '/^Next: /d' || exit
 done

@@ -108,9 +108,13 @@ without_fentry() {
     nanotrail doctor --json >doctor.json
     nanotrail record -q -- "$NT_BUILD/workloads/transfers" tcp4
     echo 1 >/proc/sys/kernel/ftrace_enabled
-    expect_json doctor.json '.features[] | select(.group == "fault").status == "limited"'
     own_events >events
-    expect_match events ' fault$'
+    if [[ $(uname -m) == x86_64 ]]; then
+        expect_json doctor.json '.features[] | select(.group == "fault").status == "limited"'
+        expect_match events ' fault$'
+    else
+        expect_json doctor.json '.features[] | select(.group == "fault").status == "missing"'
+    fi
     local server
     server=$(nanotrail dump | sed -n 's/.* socket \(socket=[0-9]*\) port=.*accepted=1.*/\1/p')
     nanotrail dump | sed -n '/ port=/,$p' >events

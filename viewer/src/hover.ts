@@ -147,7 +147,9 @@ export function describe(session: Session, spot: Spot): Child[] {
     ];
   }
   if (!/^[ctp]/.test(track.name)) return [];
-  const { values } = new Mix(brush.scale).addBins(track, range).addItems(itemsIn(track, range));
+  const { values } = new Mix(brush.scale)
+    .addBins(track, range)
+    .addItems(track, itemsIn(track, range));
   const lines = SHARE_NAMES.flatMap((name, share) => {
     const part = values[x * SHARE_COUNT + share] ?? 0;
     const text = `${percent(part)} ${share === Share.idle && track.name.startsWith("t") ? "asleep" : name}`;

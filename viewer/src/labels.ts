@@ -57,7 +57,9 @@ export class Labels {
       node.remove();
       this.shown.delete(placed);
     }
-    for (const [placed, text] of notes) {
+    for (const [placed, note] of notes) {
+      const { brief = "", title } = placed.row;
+      const text = note || (placed.indented || brief === title ? "" : brief);
       const node = this.shown.get(placed) ?? this.node.appendChild(build(scene.session, placed));
       this.shown.set(placed, node);
       node.style.top = `${topOf(scene.layout, placed, scene.scroll)}px`;

@@ -5,6 +5,7 @@ import { select } from "d3-selection";
 import { zoom, zoomIdentity } from "d3-zoom";
 import type { D3ZoomEvent } from "d3-zoom";
 import { isTyping } from "./dom";
+import { textWidth } from "./draw/painter";
 import { clamp, exact } from "./format";
 import type { Range } from "./types";
 import { oncePerFrame } from "./work";
@@ -133,5 +134,11 @@ export function drawAxis(node: SVGElement, view: Range, width: number, ticks: Ti
   const scale = scaleLinear([view.from, view.to], [0, width]);
   const axis = axisTop<number>(scale).tickValues(ticks.values).tickFormat(ticks.label);
   const group = select(node as SVGGElement).call(axis.tickSizeInner(16).tickSizeOuter(0));
-  group.attr("text-anchor", "start").selectAll("text").attr("x", 4).attr("y", -5);
+  const fits = (ns: number): boolean => scale(ns) + textWidth(ticks.label(ns)) + 8 <= width;
+  group
+    .attr("text-anchor", "start")
+    .selectAll<SVGTextElement, number>("text")
+    .attr("x", 4)
+    .attr("y", -5)
+    .attr("visibility", (ns) => (fits(ns) ? null : "hidden"));
 }

@@ -44,6 +44,8 @@ export interface Row {
   tracks: string[];
   title?: string;
   command?: string;
+  /** What tells the command from its siblings, such as "cc1 big.c". */
+  brief?: string;
   nested?: boolean;
   born?: number;
   died?: number;

@@ -3,6 +3,7 @@
 
 #include "analysis/path/serving.h"
 #include "analysis/path/words.h"
+#include "analysis/short_command.h"
 #include "base/alloc.h"
 
 #include <string.h>

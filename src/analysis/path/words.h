@@ -4,7 +4,6 @@
 
 #include "analysis/path/history.h"
 
-#define NT_SHORT_COMMAND_SIZE 49
 #define NT_SENTENCE_SIZE 512
 
 struct nt_wording {
@@ -16,8 +15,5 @@ struct nt_wording {
 };
 
 void nt_sentence(const struct nt_wording *wording, char sentence[NT_SENTENCE_SIZE]);
-
-/* What tells a command from its siblings, such as "cc1 big.c". NULL for NULL. */
-const char *nt_short_command(const char *command, char buffer[NT_SHORT_COMMAND_SIZE]);
 
 #endif

@@ -11,6 +11,8 @@ import type { Box, Painter } from "./painter";
 
 /** In pixels. A narrower span goes into the mix. */
 export const NARROWEST = 3;
+/** A wider one is parted from the next by a pixel. Among narrower ones that would look like idling. */
+const PARTED = 24;
 const MAX_PACKED = 300;
 const LANE_HEIGHT = 15;
 const CALL_BAR = 2;
@@ -38,7 +40,7 @@ function caption(painter: Painter, box: Box, colour: string, name: string, more 
 }
 
 function inset(box: Box): Box {
-  return box.width > 6 ? { ...box, width: box.width - 1 } : box;
+  return box.width > PARTED ? { ...box, width: box.width - 1 } : box;
 }
 
 function drawSpan(brush: Brush, kind: string, item: Item): void {
@@ -61,7 +63,10 @@ function drawSpan(brush: Brush, kind: string, item: Item): void {
   } else if (label.kind === "idle") {
     if (label.name !== "idle") caption(painter, box, theme.faint, label.name);
   } else if (label.kind === "wait") {
-    painter.rect(box, theme.wait);
+    // Whole pixels only, so that the briefest run between two waits is not painted over.
+    const { x, width } = boxOf(brush, item.start, item.end);
+    const inner = { ...box, x: Math.ceil(x), width: Math.floor(x + width) - Math.ceil(x) };
+    painter.rect(inner, theme.wait);
     caption(
       painter,
       box,
@@ -133,21 +138,27 @@ function drawSpans(brush: Brush, track: Track): void {
   const narrow: Item[] = [];
   for (const item of itemsIn(track, range))
     ((item.end - item.start) * scale.perNs >= NARROWEST ? wide : narrow).push(item);
-  const mix = new Mix(scale).addBins(track, range).addItems(narrow);
+  const mix = new Mix(scale).addBins(track, range).addItems(track, narrow);
+  if (!mix.empty) mix.addItems(track, wide);
   if (kind === "o" || kind === "r") {
     if (!mix.empty) drawLeaders(brush, track, narrow, mix);
   } else if (!mix.empty) {
     const room = kind === "s" ? { ...box, height: CALL_BAR } : box;
     painter.stacks(room, mix.normalise(1, kind === "s" ? 0.2 : 1 / box.height), brush.colours);
   }
-  for (const item of wide) drawSpan(brush, kind, item);
+  for (const item of wide) {
+    const place = boxOf(brush, item.start, item.end);
+    if (!mix.empty && place.width > PARTED && item.label.share !== Share.idle)
+      painter.rect(place, painter.theme.page);
+    drawSpan(brush, kind, item);
+  }
 }
 
 /** Returns how many CPUs the full height stands for. */
 export function drawLoad(brush: Brush, track: Track): number {
   const mix = new Mix(brush.scale)
     .addBins(track, brush.range)
-    .addItems(itemsIn(track, brush.range));
+    .addItems(track, itemsIn(track, brush.range));
   const peak = mix.peak();
   if (!mix.empty)
     brush.painter.stacks(brush.box, mix.normalise(peak, 1 / brush.box.height), brush.colours);

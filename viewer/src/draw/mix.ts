@@ -1,5 +1,5 @@
 // Turns what is too short to draw into each pixel's shares of time.
-import { binsIn } from "../data/track";
+import { binsIn, bisect } from "../data/track";
 import type { Item, Track } from "../data/track";
 import { SHARE_COUNT, Share } from "../types";
 import type { Range } from "../types";
@@ -48,8 +48,35 @@ export class Mix {
     this.empty &&= share === Share.idle;
   }
 
-  addItems(items: Item[]): this {
-    for (const item of items) this.add(item.start, item.end, item.label.share, 1);
+  /**
+   * An item's time in a bin is spread over the bin like the bin's own. Otherwise the bin's pixels
+   * beside the item would be short of time, and pass for partly idle.
+   */
+  addItems({ binStarts, binWidth, to }: Track, items: Item[]): this {
+    const binAt = (ns: number): number | undefined => {
+      const start = ns - (ns % binWidth);
+      const index = bisect(binStarts.length, (i) => (binStarts[i] ?? 0) < start);
+      return binStarts[index] === start ? start : undefined;
+    };
+    const spread = (bin: number, ns: number, share: number): void => {
+      const end = Math.min(bin + binWidth, to);
+      if (end > bin) this.add(bin, end, share, ns / (end - bin));
+    };
+    for (const item of items) {
+      const { share } = item.label;
+      let { start, end } = item;
+      const first = binAt(start);
+      if (first !== undefined) {
+        start = Math.min(end, first + binWidth);
+        spread(first, start - item.start, share);
+      }
+      const last = start < end ? binAt(end - 1) : undefined;
+      if (last !== undefined) {
+        spread(last, end - last, share);
+        end = last;
+      }
+      this.add(start, end, share, 1);
+    }
     return this;
   }
 

@@ -70,7 +70,7 @@ function requestsOf(session: Session, requests: Requests): Child[] {
 
 function busiestOf(session: Session): Child[] {
   const rows = session.rows.filter((row) => !row.nested && row.busy > 0).slice(0, BUSIEST);
-  const entries = rows.map(({ title, busy, name, tracks, pid }) => {
+  const entries = rows.map(({ title, brief, busy, name, tracks, pid }) => {
     const show = (): void => {
       session.revealing = tracks[0];
       session.update({
@@ -87,7 +87,7 @@ function busiestOf(session: Session): Child[] {
       "entry",
       show,
       el("b", "figure", duration(busy)),
-      el("span", "grow", title),
+      el("span", "grow", brief ?? title),
       el("span", "faint", pid ? String(pid) : ""),
       gauge,
     );
