@@ -81,7 +81,7 @@ function timesOnPath(scene: Scene, placed: Placed, why: Why): Range[] {
   const steps = why.path
     .toReversed()
     .map(({ start, ns, tid, kind }) => {
-      if (kind !== "runqueue") waiter = tid;
+      if (kind !== "runqueue" && kind !== "stall") waiter = tid;
       return { from: start, to: start + ns, tid, kind, waiter };
     })
     .filter(({ from, to }) => from < view.to && to > view.from)
