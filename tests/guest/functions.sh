@@ -22,12 +22,16 @@ echo "$inside" >/sys/fs/cgroup/service/child/cgroup.procs
 "$program" 0 >/dev/null &
 outside=$!
 
-nanotrail record -F 199 -g --probe "$program:nap" --cgroup service --duration 1s
-nanotrail dump --pid "$inside" >events
-expect_match events ' sample .*burn'
-expect_match events ' region_begin .*nap'
-nanotrail dump --pid "$outside" >events
-expect_no_match events ' (sample|stack|region_begin) '
+# Until a controller is enabled, perf events cannot follow a cgroup, and its members stand for it.
+for _ in members cgroup; do
+    nanotrail record -F 199 -g --probe "$program:nap" --cgroup service --duration 1s
+    nanotrail dump --pid "$inside" >events
+    expect_match events ' sample .*burn'
+    expect_match events ' region_begin .*nap'
+    nanotrail dump --pid "$outside" >events
+    expect_no_match events ' (sample|stack|region_begin) '
+    echo +pids >/sys/fs/cgroup/cgroup.subtree_control
+done
 
 nanotrail record -F 199 -g --probe "$program:nap" -a --duration 1s
 for pid in "$inside" "$outside"; do

@@ -9,10 +9,10 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <linux/magic.h>
+#include <linux/perf_event.h>
+#include <sched.h>
 #include <stdio.h>
-#include <sys/stat.h>
-#include <sys/vfs.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
@@ -100,18 +100,16 @@ static bool add_members(struct nt_scope *scope, int fd)
     return ok;
 }
 
-static int open_cgroup(const char *name, bool *unified)
+static int open_cgroup(const char *name)
 {
     static const char *const roots[] = {"", CGROUP_ROOT "/", CGROUP_ROOT "/perf_event/",
                                         CGROUP_ROOT "/unified/", CGROUP_ROOT "/cpu/"};
     for (size_t i = 0; i < NT_COUNT(roots); i++) {
         char path[PATH_MAX];
-        struct statfs filesystem;
         snprintf(path, sizeof path, "%s%s", roots[i], name);
         int fd = open(path, O_DIRECTORY | O_CLOEXEC);
         if (fd < 0)
             continue;
-        *unified = fstatfs(fd, &filesystem) == 0 && filesystem.f_type == CGROUP2_SUPER_MAGIC;
         if (faccessat(fd, "cgroup.procs", F_OK, 0) == 0)
             return fd;
         close(fd);
@@ -119,25 +117,28 @@ static int open_cgroup(const char *name, bool *unified)
     return -1;
 }
 
-/* Perf events use the unified hierarchy, unless a version 1 hierarchy has taken their controller.
+/*
+ * Not if it is of another hierarchy than their controller's, nor before some controller has been
+ * enabled at the root. Any other refusal is left for the real events to report.
  */
-static bool perf_can_follow(int fd, bool unified)
+static bool perf_can_follow(int fd)
 {
-    struct stat own;
-    struct stat taken;
-    if (stat(CGROUP_ROOT "/perf_event/tasks", &taken) != 0)
-        return unified;
-    return fstat(fd, &own) == 0 && own.st_dev == taken.st_dev;
+    struct perf_event_attr attr = {
+        .size = sizeof attr, .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
+    long event = syscall(SYS_perf_event_open, &attr, fd, sched_getcpu(), -1,
+                         PERF_FLAG_PID_CGROUP | PERF_FLAG_FD_CLOEXEC);
+    if (event >= 0)
+        close((int)event);
+    return event >= 0 || errno == EACCES || errno == EPERM;
 }
 
 bool nt_scope_set_cgroup(struct nt_scope *scope, const char *name, struct nt_error *error)
 {
-    bool unified = false;
-    int fd = open_cgroup(name, &unified);
+    int fd = open_cgroup(name);
     if (fd < 0)
         return nt_fail(error, NT_ERROR_NOT_FOUND,
                        "there is no cgroup %s; give its directory under " CGROUP_ROOT, name);
-    if (perf_can_follow(fd, unified)) {
+    if (perf_can_follow(fd)) {
         scope->kind = NT_SCOPE_CGROUP;
         scope->cgroup_fd = fd;
         return true;
