@@ -43,7 +43,7 @@ add_custom_target(manuals ALL DEPENDS ${manuals})
 
 install(TARGETS nanotrail nanotrail_shared)
 install(DIRECTORY include/nanotrail TYPE INCLUDE)
-install(DIRECTORY docs/ TYPE DOC PATTERN man EXCLUDE)
+install(DIRECTORY docs TYPE DOC PATTERN man EXCLUDE)
 install(FILES README.md TYPE DOC OPTIONAL)
 install(FILES LICENSE TYPE DOC RENAME copyright)
 install(FILES packaging/completion.bash RENAME nanotrail

@@ -54,9 +54,11 @@ static bool check_nothing_too_new(struct nt_reader *reader, struct nt_error *err
     return true;
 }
 
-static bool copy_all(struct nt_reader *reader, struct nt_writer *writer, struct nt_salvage *result,
-                     struct nt_error *error)
+static bool copy_all(const struct nt_scan *scan, struct nt_writer *writer,
+                     struct nt_salvage *result, struct nt_error *error)
 {
+    struct nt_reader *reader = scan->reader;
+    const struct nt_trace_facts *facts = nt_reader_facts(reader);
     if (!copy_metadata(reader, writer, error) ||
         !nt_reader_copy_typed(reader, nt_writer_queue(writer), &result->lost_entries, error))
         return false;
@@ -67,22 +69,26 @@ static bool copy_all(struct nt_reader *reader, struct nt_writer *writer, struct 
     struct nt_cursor *cursor = journal ? nt_cursor_open(reader, 0, error) : NULL;
     struct nt_batch batch;
     bool ok = cursor != NULL;
-    while (ok && (ok = nt_cursor_next(cursor, &batch, error)) && batch.count)
+    while (ok && (ok = nt_cursor_next(cursor, &batch, error)) && batch.count) {
         ok = copy_batch(&batch, writer, journal, result, error);
+        if (scan->progress)
+            scan->progress(scan->progress_context,
+                           (double)result->events / (double)NT_MAX(facts->events, 1));
+    }
     ok = ok && check_nothing_too_new(reader, error) && nt_journal_finish(journal, error);
     nt_cursor_close(cursor);
     nt_journal_free(journal);
     return ok;
 }
 
-bool nt_salvage(struct nt_reader *reader, const char *output, struct nt_salvage *result,
+bool nt_salvage(const struct nt_scan *scan, const char *output, struct nt_salvage *result,
                 struct nt_error *error)
 {
     *result = (struct nt_salvage){0};
     struct nt_writer *writer = nt_writer_create(output, NULL, error);
     if (!writer)
         return false;
-    bool ok = copy_all(reader, writer, result, error);
+    bool ok = copy_all(scan, writer, result, error);
     nt_writer_free(writer);
     if (!ok)
         nt_output_abandon(output);

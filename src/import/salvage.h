@@ -2,7 +2,7 @@
 #ifndef NT_IMPORT_SALVAGE_H
 #define NT_IMPORT_SALVAGE_H
 
-#include "store/reader.h"
+#include "model/scan.h"
 
 struct nt_salvage {
     uint64_t events;
@@ -13,9 +13,10 @@ struct nt_salvage {
 
 /*
  * What is lost becomes gaps, and the checkpoints and summaries are made anew. `output` may be the
- * reader's own file, which then becomes OUTPUT.old. A failure puts that back.
+ * reader's own file, which then becomes OUTPUT.old. A failure puts that back. The filter is not
+ * used.
  */
-bool nt_salvage(struct nt_reader *reader, const char *output, struct nt_salvage *result,
+bool nt_salvage(const struct nt_scan *scan, const char *output, struct nt_salvage *result,
                 struct nt_error *error);
 
 #endif

@@ -65,6 +65,14 @@ static struct nt_event event_of(const uint8_t *bytes, uint64_t time_ns)
     return event;
 }
 
+/* Where a reader puts the event among those of the same time. */
+static unsigned rank_of(const struct nt_event *event)
+{
+    if (event->cpu != NT_NO_CPU)
+        return 1 + event->cpu;
+    return nt_kinds[event->kind].marker ? 1 + CPUS : 0;
+}
+
 static struct nt_reader *store(const uint8_t *data, size_t size)
 {
     const char *path = test_path("trace.ntr");
@@ -74,10 +82,15 @@ static struct nt_reader *store(const uint8_t *data, size_t size)
     struct nt_journal *journal = nt_journal_new(writer, &error);
     require(journal);
     uint64_t time_ns = 1000;
+    unsigned rank = 0;
     for (; size >= EVENT_SIZE; size -= EVENT_SIZE, data += EVENT_SIZE) {
         time_ns += (uint64_t)(data[1] % 8) << data[1] / 8;
         struct nt_event event = event_of(data, time_ns);
-        require(!nt_event_is_valid(&event) || nt_journal_add(journal, &event, 1, &error));
+        if (!nt_event_is_valid(&event))
+            continue;
+        event.time_ns = time_ns += rank_of(&event) < rank;
+        rank = rank_of(&event);
+        require(nt_journal_add(journal, &event, 1, &error));
     }
     require(nt_journal_finish(journal, &error));
     nt_journal_free(journal);

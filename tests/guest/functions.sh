@@ -4,7 +4,7 @@
 source "$(dirname "$0")/../lib.sh"
 
 if [[ -z ${NT_GUEST:-} ]]; then
-    for kernel in 6.1 6.12; do
+    for kernel in ${NT_GUEST_KERNEL:-6.1 6.12}; do
         "$NT_SOURCE/tests/boot-guest" --kernel "$kernel" --program setpriv --program unshare \
             --program grep "$NT_SOURCE/tests/guest/functions.sh" || exit
     done

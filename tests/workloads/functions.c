@@ -58,7 +58,8 @@ static int run_generated(void)
     puts(path);
     memcpy(code, loop_code, sizeof loop_code);
     __builtin___clear_cache(code, code + sizeof loop_code);
-    while (nt_clock_ns(CLOCK_PROCESS_CPUTIME_ID) < 100 * NT_MILLISECOND)
+    uint64_t end_ns = nt_clock_ns(CLOCK_PROCESS_CPUTIME_ID) + 100 * NT_MILLISECOND;
+    while (nt_clock_ns(CLOCK_PROCESS_CPUTIME_ID) < end_ns)
         ((void (*)(long))code)(1000000);
     return 0;
 }

@@ -76,7 +76,7 @@ static int run(const struct nt_invocation *call)
     const char *output = options->output ? options->output : trace.path;
     bool in_place = nt_same_file(trace.path, output);
     bool ok =
-        check_output(call, output, &error) && nt_salvage(trace.reader, output, &result, &error);
+        check_output(call, output, &error) && nt_salvage(&trace.scan, output, &result, &error);
     nt_cli_trace_close(&trace);
     if (!ok)
         return nt_cli_fail(&error);
