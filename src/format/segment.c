@@ -248,7 +248,8 @@ bool nt_segment_decoder_start(struct nt_segment_decoder *decoder,
     bool checkpoint = header->type == NT_BLOCK_TYPE_CHECKPOINT;
     decoder->header = *header;
     decoder->left = 0;
-    if (header->count > (checkpoint ? NT_MAX_CHECKPOINT_EVENTS : NT_MAX_SEGMENT_EVENTS))
+    if (header->count > (checkpoint ? NT_MAX_CHECKPOINT_EVENTS : NT_MAX_SEGMENT_EVENTS) ||
+        (checkpoint && header->end != header->start))
         return nt_fail_malformed(error);
     bool kernel = header->codec == NT_CODEC_KERNEL && !checkpoint;
     if (!kernel && header->codec != NT_CODEC_EVENT_COLUMNS)

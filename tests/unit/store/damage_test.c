@@ -167,6 +167,25 @@ TEST(decoders_stand_wrong_payloads)
     nt_array_free(&source.list);
 }
 
+/* Its events would otherwise be later than those that follow it. */
+TEST(a_checkpoint_that_lasts_is_malformed)
+{
+    const struct nt_event running = {.time_ns = 1000, .kind = NT_EVENT_RUNNING};
+    struct nt_segment_encoder *encoder = nt_segment_encoder_new(NT_BLOCK_TYPE_CHECKPOINT, 0, 1000);
+    struct nt_segment_decoder *decoder = nt_segment_decoder_new(&error);
+    struct nt_buffer block = {0};
+    struct nt_block_header header;
+    assert_int_equal(nt_segment_encoder_add(encoder, &running, 1, 1), 1);
+    assert_ok(nt_segment_encoder_finish(encoder, &block, &header, &error));
+    header.end++;
+    assert_false(
+        nt_segment_decoder_start(decoder, &header, nt_block_payload(&header, block.data), &error));
+    assert_int_equal(error.status, NT_ERROR_CORRUPT);
+    nt_buffer_free(&block);
+    nt_segment_encoder_free(encoder);
+    nt_segment_decoder_free(decoder);
+}
+
 static bool read_back(void *context, struct nt_error *failure)
 {
     const struct test_events *expected = context;
@@ -224,6 +243,7 @@ int main(void)
         cmocka_unit_test(too_new_is_told_from_damaged),
         cmocka_unit_test(only_skippable_blocks_are_skipped),
         cmocka_unit_test(decoders_stand_wrong_payloads),
+        cmocka_unit_test(a_checkpoint_that_lasts_is_malformed),
         cmocka_unit_test(every_failure_is_reported),
         cmocka_unit_test(a_full_disk_keeps_what_was_written),
     };
