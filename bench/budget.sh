@@ -1,6 +1,7 @@
 #!/bin/bash
 # What a storm of getppid pays under --budget 1% once the recorder has adapted, and while paused.
 # Its CPU time shows the probes' cost with less noise; its wall time includes the recorder's too.
+# The fastest thousand calls show what every call pays, with less noise still.
 source "$(dirname "$0")/lib.sh"
 source "$NT_SOURCE/tests/support/flight.sh"
 
@@ -12,6 +13,7 @@ sample() {
     local wall cpu
     read -r wall cpu < <(storm "${NT_STORM_MS:-1100}")
     echo "$cpu" >>"$1_cpu.samples"
+    taskset -c 0 "$NT_BUILD/bench/syscall_loop" plain 200000 >>"$1_fastest.samples"
     echo "$wall"
 }
 
@@ -49,6 +51,7 @@ rounds 15 "${contenders[@]}"
 for contender in "${contenders[@]:1}"; do
     ratio "storm's wall time, $contender" "$contender" untraced
     ratio "storm's CPU time, $contender" "${contender}_cpu" untraced_cpu
+    ratio "its fastest thousand calls, $contender" "${contender}_fastest" untraced_fastest
 done
 
 under --budget 1%

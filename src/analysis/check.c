@@ -195,7 +195,8 @@ static void check_span(void *context, const struct nt_span *span)
         violate(checker, NT_CHECK_SPANS, "CPU %u has a span up to %s, and the next from %s",
                 span->cpu, when(checker, cpu->next_ns).text, when(checker, span->start_ns).text);
     cpu->next_ns = span->end_ns;
-    if (cpu->in_gap && activity->kind != NT_ACTIVITY_UNKNOWN)
+    if (cpu->in_gap && activity->kind != NT_ACTIVITY_UNKNOWN &&
+        strcmp(activity->name, "offline") != 0)
         violate(checker, NT_CHECK_LOSS, "the gap on CPU %u at %s counts as %s", span->cpu,
                 when(checker, span->start_ns).text, activity->name);
     if (span->thread && !span->thread->idle)
