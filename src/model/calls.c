@@ -160,6 +160,8 @@ void nt_call_restore(struct nt_model *model, struct thread *thread, const struct
     struct cpu *cpu = find_cpu(model, event->cpu);
     if (cpu)
         stack = &cpu->interrupts;
+    else if (kind == NT_EVENT_IRQ_ENTER || kind == NT_EVENT_SOFTIRQ_ENTER)
+        return;
     uint32_t activity = nt_activity_of(model, kind, key);
     if (activity == ACTIVITY_UNKNOWN || stack->depth == MAX_FRAMES)
         return;

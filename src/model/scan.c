@@ -5,9 +5,6 @@
 #include "format/info.h"
 #include "model/state.h"
 
-/* Reading on past a range finds how most of the waits and calls at its edge ended. */
-#define LOOK_AHEAD_NS 2000000
-
 struct stepper {
     uint64_t next_ns;
     uint64_t step_ns;
@@ -103,7 +100,7 @@ static bool feed_in_steps(struct nt_model *model, const struct nt_event *events,
 static bool feed_all(const struct nt_scan *scan, struct nt_model *model, struct stepper *stepper,
                      struct nt_error *error)
 {
-    uint64_t stop_ns = model->to_ns + NT_MIN(LOOK_AHEAD_NS, UINT64_MAX - model->to_ns);
+    uint64_t stop_ns = model->to_ns + NT_MIN(NT_LOOK_AHEAD_NS, UINT64_MAX - model->to_ns);
     double length_ns = (double)(stepper->to_ns - model->from_ns);
     struct nt_cursor *cursor = nt_cursor_open(scan->reader, model->from_ns, error);
     bool ok = cursor != NULL;

@@ -5,6 +5,9 @@
 #include "model/model.h"
 #include "store/reader.h"
 
+/* Reading on past a range finds how most of the waits and calls at its edge ended. */
+#define NT_LOOK_AHEAD_NS 2000000
+
 struct nt_scan {
     struct nt_reader *reader;
     const struct nt_filter *filter; /* may be NULL */

@@ -37,6 +37,7 @@ void nt_schedule_end_wait(struct nt_model *model, struct thread *thread)
         wait.activity = ACTIVITY_UNKNOWN;
     report_wait(model, thread, &wait);
     set_state(model, thread, NT_THREAD_UNSEEN);
+    thread->lost_track = true;
 }
 
 /* The CPU must be settled. */

@@ -95,6 +95,7 @@ struct thread {
     bool woken_early; /* while still on its CPU */
     bool dirty_throttled;
     bool exiting;
+    bool lost_track; /* a wait of its own was cut short, so it has a past even if unseen now */
     struct stack calls;
     NT_ARRAY(struct frame) regions;
 };
