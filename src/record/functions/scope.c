@@ -129,7 +129,7 @@ static bool perf_can_follow(int fd)
                          PERF_FLAG_PID_CGROUP | PERF_FLAG_FD_CLOEXEC);
     if (event >= 0)
         close((int)event);
-    return event >= 0 || errno == EACCES || errno == EPERM;
+    return event >= 0 || (errno != ENOENT && errno != EBADF && errno != EINVAL);
 }
 
 bool nt_scope_set_cgroup(struct nt_scope *scope, const char *name, struct nt_error *error)
