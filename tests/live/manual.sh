@@ -40,8 +40,9 @@ prepare() {
 
 # One that runs until it is stopped. The first of a page's servers and recorders stays for the rest.
 run_service() {
+    rm -f service.log
     eval "exec $1" >service.log 2>&1 &
-    wait_until grep -Eq 'Listening|http://|ntr:' service.log
+    wait_until grep -Eqs 'Listening|http://|ntr:' service.log
     case $1 in
     *--flight*) flight=$! ;;
     'nanotrail serve --dir traces') services+=($!) ;;
