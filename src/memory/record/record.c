@@ -347,7 +347,7 @@ static bool finish(struct recorder *recorder)
 {
     struct nt_memory_record_result *result = recorder->result;
     struct nt_ring *ring = recorder->ring;
-    const char *qemu = recorder->command.words.items[0];
+    const char *qemu = recorder->command.program;
     if (!drain(recorder))
         return false;
     if (!atomic_load(&ring->attached) && result->status == CANNOT_RUN)

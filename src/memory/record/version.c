@@ -4,6 +4,8 @@
  */
 #include "memory/record/version.h"
 
+#include "base/io.h"
+
 #include <fcntl.h>
 #include <spawn.h>
 #include <string.h>
@@ -26,9 +28,8 @@ static void ask_for_version(const char *program, char text[static TEXT_SIZE])
     bool started = posix_spawnp(&child, program, &actions, NULL, words, environ) == 0;
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
-    size_t size = 0;
-    for (ssize_t got; (got = read(ends[0], text + size, TEXT_SIZE - 1 - size)) > 0;)
-        size += (size_t)got;
+    struct nt_error ignored;
+    nt_read_full(ends[0], text, TEXT_SIZE - 1, &(size_t){0}, &ignored);
     close(ends[0]);
     if (started)
         waitpid(child, NULL, 0);

@@ -3,16 +3,15 @@
 #include "base/buffer.h"
 #include "base/io.h"
 #include "base/map.h"
+#include "record/functions/perf.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <linux/perf_event.h>
 #include <sched.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
@@ -123,12 +122,11 @@ static int open_cgroup(const char *name)
  */
 static bool perf_can_follow(int fd)
 {
-    struct perf_event_attr attr = {
-        .size = sizeof attr, .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
-    long event = syscall(SYS_perf_event_open, &attr, fd, sched_getcpu(), -1,
-                         PERF_FLAG_PID_CGROUP | PERF_FLAG_FD_CLOEXEC);
+    struct nt_error ignored;
+    struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
+    int event = nt_perf_open(&attr, fd, sched_getcpu(), PERF_FLAG_PID_CGROUP, &ignored);
     if (event >= 0)
-        close((int)event);
+        close(event);
     return event >= 0 || (errno != ENOENT && errno != EBADF && errno != EINVAL);
 }
 
