@@ -62,6 +62,6 @@ ctl status --json >late.json
 figure "probes and recorder, by its own account" "$(jq --slurp --argjson cpus "$(nproc)" '
     (map(.overhead_ppm * .duration_ns) | last - first) / (map(.duration_ns) | last - first) *
     $cpus / 1e4' early.json late.json)" "% of one CPU"
-figure "full detail returns after" \
-    "$(seconds wait_until status_is '.state == "recording" and .budget_exceeded > 0')" s
+: >log
+figure "full detail returns after" "$(seconds await_detail)" s
 stop

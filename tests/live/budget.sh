@@ -3,6 +3,11 @@
 source "$(dirname "$0")/../lib.sh"
 source "$NT_SOURCE/tests/support/flight.sh"
 
+# Other descriptors close while these are read.
+links() {
+    { readlink "/proc/$recorder/fd/"* || true; } | awk '/bpf_link/ { n++ } END { print n + 0 }'
+}
+
 start --flight 32M --ring-dir rings -o out.d --budget 5% --no-explain --metrics metrics.prom \
     --metrics-every 100ms --trigger "syscall:fsync>1s,comm=none$$" --trigger 'runqueue>1h'
 incident "storm$$" storm 600000 &
@@ -13,7 +18,7 @@ ctl status >status.txt
 expect_match status.txt 'fsync.*blind without syscall'
 wait_until grep -q '^nanotrail_trigger_blind{trigger="syscall.*} 1$' metrics.prom
 kill "$storm"
-wait_until status_is '.state == "recording" and .budget_exceeded > 0'
+await_detail
 incident "after$$" sleep 1
 
 ctl pause >/dev/null
@@ -21,9 +26,9 @@ before=$(ctl status --json | jq .events)
 incident "unseen$$" storm 20 >/dev/null
 status_is ".events == $before and .attached == [] and all(.triggers[]; .blind)" ||
     fail "it recorded while paused"
-links=$(find "/proc/$recorder/fd" -lname '*bpf_link*' | wc -l)
-expect_equal "$links" 0 "probes attached while paused"
+expect_equal "$(links)" 0 "probes attached while paused"
 ctl resume >/dev/null
+expect_between "$(links)" 1 1000 "probes attached on resuming"
 snapshot=$(ctl snapshot)
 stop
 

@@ -32,6 +32,13 @@ status_is() {
     ctl status --json | jq -e "$1" >/dev/null
 }
 
+# Waits until the syscall probes are back. Polling would itself keep the recorder over its budget.
+await_detail() {
+    timeout "${NT_PATIENCE:-20}" grep -q '^Within budget: restored.*syscall' \
+        <(tail --lines=+1 --follow --pid="$recorder" log) || fail "no detail again: $(<log)"
+    wait_until status_is '.state == "recording" and .budget_exceeded > 0'
+}
+
 # files PATTERN: how many there are.
 files() {
     { compgen -G "$1" || true; } | wc -l
