@@ -3,11 +3,11 @@
 
 #include "base/escape.h"
 #include "base/io.h"
+#include "base/spawn.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -66,14 +66,9 @@ static bool start(struct nt_import *import, struct tool *tool)
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return nt_fail_errno(import->error, errno, "cannot make a pipe");
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    if (tool->copy >= 0)
-        posix_spawn_file_actions_adddup2(&actions, tool->copy, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, tool->complaints, STDERR_FILENO);
-    int number = posix_spawnp(&tool->pid, words[0], &actions, NULL, (char *const *)words, environ);
-    posix_spawn_file_actions_destroy(&actions);
+    struct nt_spawn_options options = {
+        .streams = {tool->copy >= 0 ? tool->copy : NT_SPAWN_INHERIT, ends[1], tool->complaints}};
+    int number = nt_spawn(&tool->pid, words[0], words, &options);
     close(ends[1]);
     if (number != 0) {
         close(ends[0]);

@@ -5,9 +5,9 @@
 #include "memory/record/version.h"
 
 #include "base/io.h"
+#include "base/spawn.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -20,13 +20,9 @@ static void ask_for_version(const char *program, char text[static TEXT_SIZE])
     if (pipe2(ends, O_CLOEXEC) != 0)
         return;
     pid_t child = 0;
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    char *const words[] = {(char *)program, "--version", NULL};
-    bool started = posix_spawnp(&child, program, &actions, NULL, words, environ) == 0;
-    posix_spawn_file_actions_destroy(&actions);
+    const char *const words[] = {program, "--version", NULL};
+    struct nt_spawn_options options = {.streams = {NT_SPAWN_NOTHING, ends[1], NT_SPAWN_INHERIT}};
+    bool started = nt_spawn(&child, program, words, &options) == 0;
     close(ends[1]);
     struct nt_error ignored;
     nt_read_full(ends[0], text, TEXT_SIZE - 1, &(size_t){0}, &ignored);

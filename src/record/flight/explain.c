@@ -4,11 +4,10 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/io.h"
+#include "base/spawn.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -17,32 +16,13 @@
 #define PATIENCE_NS (120 * NT_SECOND)
 #define POLL_NS (20 * NT_MILLISECOND)
 
-static int spawn(pid_t *child, const char *program, char *const arguments[], int output)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t none;
-    sigemptyset(&none);
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    /* In a group of its own it outlasts the Ctrl-C that ends the recording. */
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
-    int number = posix_spawn(child, program, &actions, &attributes, arguments, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return number;
-}
-
 static bool run(const char *program, const char *verb, const char *path, int output,
                 struct nt_error *error)
 {
-    char *const arguments[] = {"nanotrail", (char *)verb, (char *)path, NULL};
+    const char *const words[] = {"nanotrail", verb, path, NULL};
+    struct nt_spawn_options options = {{NT_SPAWN_NOTHING, output, output}, .own_group = true};
     pid_t child = 0;
-    int number = spawn(&child, program, arguments, output);
+    int number = nt_spawn(&child, program, words, &options);
     if (number != 0)
         return nt_fail_errno(error, number, "cannot run %s", program);
     uint64_t deadline_ns = nt_monotonic_ns() + PATIENCE_NS;
