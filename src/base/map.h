@@ -52,6 +52,12 @@ static inline uint64_t nt_map_get(const struct nt_map *map, uint64_t key, uint64
     return value ? *value : fallback;
 }
 
+static inline void nt_map_prefetch(const struct nt_map *map, uint64_t key)
+{
+    if (map->capacity != 0)
+        __builtin_prefetch(&map->slots[nt_hash_u64(key) & (map->capacity - 1)]);
+}
+
 /* For nt_map_insert: adds a key known to be absent. */
 uint64_t *nt_map_insert_absent(struct nt_map *map, uint64_t key);
 

@@ -5,6 +5,7 @@
 #define SUMMARY_MIN_EVENTS 16
 #define SUMMARY_NS 16000000
 #define SOFTIRQ_AFTER_IRQ_NS 50000
+#define CACHED_THREADS 2048 /* about as many as stay in a core's cache */
 
 static void notify_event(struct nt_model *model, const struct nt_event *event,
                          const struct thread *thread)
@@ -479,6 +480,8 @@ bool nt_model_feed(struct nt_model *model, const struct nt_event *events, size_t
     }
     uint64_t syscalls = NT_KIND_BIT(NT_EVENT_SYSCALL_ENTER) | NT_KIND_BIT(NT_EVENT_SYSCALL_EXIT);
     bool observed = model->on_span.count || model->on_call.count || (model->event_kinds & syscalls);
+    if (model->threads.count > CACHED_THREADS)
+        nt_threads_prefetch(model, events, count);
     for (size_t i = 0; i < count && NT_LIKELY(!model->failed); i++) {
         if (!observed && events[i].kind == NT_EVENT_SYSCALL_ENTER)
             i += skip_whole_syscalls(model, events + i, count - i - 1);

@@ -227,6 +227,7 @@ void nt_thread_describe(struct nt_model *model, struct cpu *cpu, const struct nt
 void nt_thread_close(struct nt_model *model, struct thread *thread);
 void nt_thread_die(struct nt_model *model, struct thread *thread);
 void nt_thread_free(struct thread *thread);
+void nt_threads_prefetch(const struct nt_model *model, const struct nt_event *events, size_t count);
 
 /* schedule.c */
 void nt_schedule_switch(struct nt_model *model, struct cpu *cpu, const struct nt_event *event);

@@ -5,6 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#define MOST_PREFETCHED 256
+#define CACHE_LINE 64
+
 static void select_thread(const struct nt_model *model, struct thread *thread)
 {
     struct nt_thread *self = &thread->public;
@@ -258,4 +261,27 @@ const struct nt_thread *nt_model_thread(const struct nt_model *model, size_t ind
 const struct nt_thread *nt_model_find_thread(const struct nt_model *model, uint32_t tid)
 {
     return public_thread(find_thread(model, tid));
+}
+
+/* Finding a thread takes three dependent loads. In three passes, many threads' loads overlap. */
+void nt_threads_prefetch(const struct nt_model *model, const struct nt_event *events, size_t count)
+{
+    uint64_t woken[MOST_PREFETCHED];
+    size_t found = 0;
+    for (size_t i = 0; i < count && found < MOST_PREFETCHED; i++) {
+        woken[found] = events[i].id;
+        found += events[i].kind == NT_EVENT_WAKEUP;
+    }
+    for (size_t i = 0; i < found; i++)
+        nt_map_prefetch(&model->thread_by_tid, woken[i]);
+    for (size_t i = 0; i < found; i++) {
+        woken[i] = nt_map_get(&model->thread_by_tid, woken[i], 0);
+        __builtin_prefetch(&model->threads.items[woken[i]]);
+    }
+    for (size_t i = 0; i < found; i++) {
+        const char *thread = (const char *)model->threads.items[woken[i]];
+        for (size_t at = 0; thread && at < offsetof(struct thread, calls.frames[2]);
+             at += CACHE_LINE)
+            __builtin_prefetch(thread + at, 1);
+    }
 }

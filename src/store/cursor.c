@@ -7,9 +7,13 @@
 
 /* Small enough to stay in the cache between the decoder, the merge and the model. */
 #define BATCH_EVENTS 1024U
-#define MOST_LANE_EVENTS 256U
-#define LEAST_LANE_EVENTS 32U
-#define ALL_LANES_EVENTS 8192U
+#define LANE_EVENTS 256U
+/* More decoders than this push each other's tables out of the cache, so each gets a long turn. */
+#define FEW_LANES 16U
+#define LONG_LANE_EVENTS 2048U
+#define ALL_LANES_EVENTS (256U << 10)
+
+_Static_assert(ALL_LANES_EVENTS >= NT_MERGE_MAX_INPUTS, "every lane needs room");
 
 /* A position in one stream. */
 struct lane {
@@ -184,8 +188,8 @@ static size_t first_segment(const struct nt_event_stream *stream, uint64_t from_
 static bool start_lanes(struct nt_cursor *cursor, struct nt_error *error)
 {
     size_t count = cursor->reader->streams.count;
-    size_t share = ALL_LANES_EVENTS / NT_MAX(count, 1);
-    cursor->lane_capacity = NT_MIN(NT_MAX(share, LEAST_LANE_EVENTS), MOST_LANE_EVENTS);
+    cursor->lane_capacity =
+        count <= FEW_LANES ? LANE_EVENTS : NT_MIN(ALL_LANES_EVENTS / count, LONG_LANE_EVENTS);
     cursor->lanes = nt_calloc(count, sizeof *cursor->lanes);
     cursor->lane_events = nt_calloc(count * cursor->lane_capacity, sizeof *cursor->lane_events);
     if (!cursor->lanes || !cursor->lane_events)

@@ -164,6 +164,7 @@ static size_t take_from_tree(struct nt_merge *merge, uint64_t before_ns, struct 
             break;
         out[count++] = *event++;
         inputs[index].at = event;
+        __builtin_prefetch(event + 2);
         if (NT_UNLIKELY(event == inputs[index].end)) {
             merge->emptied = index;
             break;
