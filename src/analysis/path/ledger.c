@@ -10,8 +10,9 @@
 
 #define ENTRY_SIZE sizeof(struct nt_ledger_entry)
 #define EXTENT_ENTRIES 1024
-#define SHORT_EXTENT_ENTRIES 64
-#define EXTENT_GROWTH 8 /* with 100,000 tracks, doubling would waste too much */
+#define SHORT_RUN_ENTRIES 64
+#define MAX_LINKS 15
+#define EXTENT_GROWTH 4 /* with 100,000 tracks, doubling would waste too much */
 #define DEFAULT_BUDGET_ENTRIES (2 << 20)
 #define SPILLING_LOG_ENTRIES (32 << 10) /* small enough to stay in the CPU's cache */
 #define PAGE_COUNT 512
@@ -56,6 +57,41 @@ static bool spill(struct nt_ledger *ledger)
     return ledger->pages || fail_memory(ledger);
 }
 
+/* Copies from the file or the log, whichever holds `position`, but not past its end. */
+static bool read_run(struct nt_ledger *ledger, uint64_t position, size_t count,
+                     struct nt_ledger_entry *out)
+{
+    if (position >= ledger->file_entries) {
+        size_t first = position - ledger->file_entries;
+        memcpy(out, ledger->log.items + first,
+               NT_MIN(count, ledger->log.count - first) * ENTRY_SIZE);
+        return true;
+    }
+    count = NT_MIN(count, ledger->file_entries - position);
+    return nt_pread_all(ledger->fd, out, count * ENTRY_SIZE, position * ENTRY_SIZE,
+                        &ledger->error) ||
+           fail_file(ledger);
+}
+
+/* A link stands before its run. Its time is that run's length, and its value the position before.
+ */
+static bool read_chain(struct nt_ledger *ledger, const struct nt_ledger_extent *extent,
+                       struct nt_ledger_entry *out)
+{
+    uint64_t position = extent->position;
+    size_t left = extent->count;
+    for (unsigned i = 0; i < extent->links; i++) {
+        struct nt_ledger_entry run[1 + SHORT_RUN_ENTRIES] = {0};
+        if (!read_run(ledger, position, NT_COUNT(run), run))
+            return false;
+        size_t count = run[0].time;
+        left -= count;
+        memcpy(out + left, run + 1, count * ENTRY_SIZE);
+        position = run[0].value;
+    }
+    return read_run(ledger, position, left, out);
+}
+
 static const struct nt_ledger_entry *read_extent(struct nt_ledger *ledger,
                                                  const struct nt_ledger_extent *extent)
 {
@@ -63,87 +99,99 @@ static const struct nt_ledger_entry *read_extent(struct nt_ledger *ledger,
     uint64_t position = extent->position;
     if (ledger->failed)
         return zeroes;
-    if (position >= ledger->file_entries)
+    if (position >= ledger->file_entries && extent->links == 0)
         return ledger->log.items + (position - ledger->file_entries);
     struct nt_ledger_page *page = &ledger->pages[nt_hash_u64(position) % PAGE_COUNT];
     if (page->position == position + 1)
         return page->entries;
     ledger->evictions++;
     page->position = position + 1;
-    if (nt_pread_all(ledger->fd, page->entries, extent->count * ENTRY_SIZE, position * ENTRY_SIZE,
-                     &ledger->error))
-        return page->entries;
-    fail_file(ledger);
-    return zeroes;
+    return read_chain(ledger, extent, page->entries) ? page->entries : zeroes;
 }
 
-/* Many tracks make short extents, whose index would outgrow memory. So runs of them are joined. */
-static bool join_short_extents(struct nt_ledger *ledger, struct nt_ledger_track *track)
+/* The extent that the tail can be linked to, or NULL. Chains are read into pages, so need a file.
+ */
+static struct nt_ledger_extent *open_chain(const struct nt_ledger *ledger,
+                                           const struct nt_ledger_track *track)
 {
-    uint32_t first = track->extent_count;
-    size_t count = 0;
-    while (first && track->extent_count - first < EXTENT_GROWTH &&
-           track->extents[first - 1].count < SHORT_EXTENT_ENTRIES)
-        count += track->extents[--first].count;
-    if (track->extent_count - first < EXTENT_GROWTH / 2 || !ledger->file_entries)
-        return true;
-    if (!nt_array_reserve(&ledger->log, ledger->log.count + count))
-        return fail_memory(ledger);
-    struct nt_ledger_extent joined = {track->extents[track->extent_count - 1].last_time,
-                                      ledger->file_entries + ledger->log.count, count};
-    for (uint32_t i = first; i < track->extent_count; i++) {
-        const struct nt_ledger_extent *extent = &track->extents[i];
-        memcpy(ledger->log.items + ledger->log.count, read_extent(ledger, extent),
-               extent->count * ENTRY_SIZE);
-        ledger->log.count += extent->count;
-    }
-    track->extents[first] = joined;
-    track->extent_count = first + 1;
-    return !ledger->failed;
+    if (!ledger->file_entries || !track->extent_count || track->count > SHORT_RUN_ENTRIES)
+        return NULL;
+    struct nt_ledger_extent *last = &track->extents[track->extent_count - 1];
+    return last->links < MAX_LINKS && last->count + track->count <= EXTENT_ENTRIES ? last : NULL;
 }
 
-static bool end_extent(struct nt_ledger *ledger, struct nt_ledger_track *track)
+static struct nt_ledger_extent *add_extent(struct nt_ledger_track *track)
 {
-    size_t limit = ledger->file_entries ? SPILLING_LOG_ENTRIES : budget_of(ledger);
-    if (ledger->log.count && ledger->log.count + track->count > limit && !spill(ledger))
-        return false;
-    if (track->extent_count % EXTENT_GROWTH == 0 && !join_short_extents(ledger, track))
-        return false;
     if (track->extent_count % EXTENT_GROWTH == 0) {
         void *grown = nt_reallocarray(track->extents, track->extent_count + EXTENT_GROWTH,
                                       sizeof *track->extents);
         if (!grown)
-            return fail_memory(ledger);
+            return NULL;
         track->extents = grown;
     }
-    if (!nt_array_reserve(&ledger->log, ledger->log.count + track->count))
+    struct nt_ledger_extent *extent = &track->extents[track->extent_count++];
+    *extent = (struct nt_ledger_extent){0};
+    return extent;
+}
+
+static bool end_tail(struct nt_ledger *ledger, struct nt_ledger_track *track)
+{
+    size_t limit = ledger->file_entries ? SPILLING_LOG_ENTRIES : budget_of(ledger);
+    if (ledger->crowded)
+        limit = NT_MIN(limit, SPILLING_LOG_ENTRIES);
+    if (ledger->log.count && ledger->log.count + 1 + track->count > limit && !spill(ledger))
+        return false;
+    if (!nt_array_reserve(&ledger->log, ledger->log.count + 1 + track->count))
         return fail_memory(ledger);
-    track->extents[track->extent_count++] = (struct nt_ledger_extent){
-        nt_ledger_last(track)->time, ledger->file_entries + ledger->log.count, track->count};
+    uint64_t position = ledger->file_entries + ledger->log.count;
+    struct nt_ledger_extent *extent = open_chain(ledger, track);
+    if (extent) {
+        ledger->log.items[ledger->log.count++] =
+            (struct nt_ledger_entry){.time = track->count, .value = extent->position};
+        extent->links++;
+    } else if (!(extent = add_extent(track))) {
+        return fail_memory(ledger);
+    }
+    extent->last_time = nt_ledger_last(track)->time;
+    extent->position = position;
+    extent->count += track->count;
     memcpy(ledger->log.items + ledger->log.count, track->tail, track->count * ENTRY_SIZE);
     ledger->log.count += track->count;
     track->count = 0;
     return true;
 }
 
-/* Each keeps its latest entry, which may still grow. */
+/* The room that every track can have, with a quarter of the budget left for the busiest. */
+static size_t fair_share(const struct nt_ledger *ledger)
+{
+    return NT_MAX(budget_of(ledger) / 4 * 3 / ledger->tracks.count, 1);
+}
+
+/* Each keeps its latest entry, which may still grow, and at most its share of the room. */
 static bool end_all_tails(struct nt_ledger *ledger)
 {
+    size_t share = fair_share(ledger);
+    ledger->tail_entries = 0;
     for (size_t i = 0; i < ledger->tracks.count; i++) {
         struct nt_ledger_track *track = ledger->tracks.items[i];
-        if (track->capacity <= 1)
-            continue;
-        struct nt_ledger_entry *kept = nt_memdup(nt_ledger_last(track), ENTRY_SIZE);
-        if (!kept)
-            return fail_memory(ledger);
-        bool ok = --track->count == 0 || end_extent(ledger, track);
-        free(track->tail);
-        track->tail = kept;
-        track->count = track->capacity = 1;
-        if (!ok)
-            return false;
+        if (track->count > 1) {
+            struct nt_ledger_entry latest = track->tail[--track->count];
+            if (!end_tail(ledger, track))
+                return false;
+            track->tail[track->count++] = latest;
+        }
+        if (track->capacity > share) {
+            /* Shrinking in place would leave holes too small to use. */
+            struct nt_ledger_entry *smaller = nt_reallocarray(NULL, share, ENTRY_SIZE);
+            if (!smaller)
+                return fail_memory(ledger);
+            memcpy(smaller, track->tail, track->count * ENTRY_SIZE);
+            free(track->tail);
+            track->tail = smaller;
+            track->capacity = (uint16_t)share;
+        }
+        ledger->tail_entries += track->capacity ? track->capacity - 1 : 0;
     }
-    ledger->tail_entries = 0;
     return true;
 }
 
@@ -152,13 +200,21 @@ bool nt_ledger_make_room(struct nt_ledger *ledger, struct nt_ledger_track *track
     if (ledger->failed)
         return false;
     if (track->capacity == EXTENT_ENTRIES)
-        return end_extent(ledger, track);
+        return end_tail(ledger, track);
     if (!track->listed && !nt_array_push(&ledger->tracks, track))
         return fail_memory(ledger);
     track->listed = true;
-    if (ledger->tail_entries > budget_of(ledger) && !end_all_tails(ledger))
-        return false;
-    size_t capacity = track->capacity ? (size_t)track->capacity * 2 : 4;
+    size_t capacity = track->capacity ? NT_MIN((size_t)track->capacity * 2, EXTENT_ENTRIES) : 4;
+    /* Over budget only tracks below their share grow, and an eighth over, all are cut down. */
+    size_t budget = budget_of(ledger);
+    if (ledger->tail_entries > budget) {
+        ledger->crowded = true;
+        if (track->capacity >= fair_share(ledger))
+            return end_tail(ledger, track);
+        capacity = NT_MIN(capacity, fair_share(ledger));
+        if (ledger->tail_entries > budget + budget / 8 && !end_all_tails(ledger))
+            return false;
+    }
     struct nt_ledger_entry *tail = nt_reallocarray(track->tail, capacity, ENTRY_SIZE);
     if (!tail)
         return fail_memory(ledger);

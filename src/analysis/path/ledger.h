@@ -18,10 +18,14 @@ struct nt_ledger_entry {
     uint64_t value;
 };
 
-/* Neighbouring entries of one track, in the ledger's log. */
+/*
+ * Neighbouring entries of one track, in the ledger's log. Many tracks make short runs, whose index
+ * would outgrow memory. So an extent may be a chain of runs, each linked to the one before.
+ */
 struct nt_ledger_extent {
     uint64_t last_time;
-    uint64_t position : 48;
+    uint64_t position : 44; /* of the first entry, or with links of the last link */
+    uint64_t links : 4;
     uint64_t count : 16;
 };
 
@@ -47,6 +51,7 @@ struct nt_ledger {
     int fd;                /* valid once the file has entries */
     struct nt_ledger_page *pages;
     uint64_t evictions;
+    bool crowded; /* the tails have outgrown the budget, so the log gets little */
     bool failed;
     struct nt_error error;
 };

@@ -1,0 +1,92 @@
+/* Whatever its budget, a ledger gives back what was added, from any time and in both directions. */
+#include "analysis/path/ledger.h"
+
+#include "support/test.h"
+
+#define TRACKS 200
+#define STEP_NS 3
+
+static uint64_t value_of(size_t track, uint64_t number)
+{
+    return number * TRACKS + track;
+}
+
+/* Low tracks get most entries, so that runs of every length arise. */
+static void fill(struct nt_ledger *ledger, struct nt_ledger_track *tracks, uint64_t *counts)
+{
+    uint64_t seed = ledger->budget_entries;
+    for (size_t i = 0; i < 300000; i++) {
+        size_t track = test_random(&seed) % TRACKS;
+        track >>= test_random(&seed) % 6;
+        uint64_t number = counts[track]++;
+        nt_ledger_add(ledger, &tracks[track], (number + 1) * STEP_NS, number % 7,
+                      value_of(track, number));
+    }
+}
+
+static void expect_entry(struct nt_ledger *ledger, struct nt_ledger_cursor *cursor, size_t track,
+                         uint64_t number)
+{
+    struct nt_ledger_entry entry = nt_ledger_get(ledger, cursor);
+    assert_int_equal(entry.time, (number + 1) * STEP_NS);
+    assert_int_equal(entry.type, number % 7);
+    assert_int_equal(entry.value, value_of(track, number));
+}
+
+static void expect_track(struct nt_ledger *ledger, struct nt_ledger_track *track, size_t index,
+                         uint64_t count)
+{
+    struct nt_ledger_cursor cursor = nt_ledger_seek(ledger, track, 0);
+    for (uint64_t number = 0; number < count; number++) {
+        expect_entry(ledger, &cursor, index, number);
+        assert_int_equal(nt_ledger_forward(&cursor), number + 1 < count);
+    }
+    for (uint64_t number = count; number-- > 0;) {
+        assert_true(nt_ledger_back(&cursor));
+        expect_entry(ledger, &cursor, index, number);
+    }
+    assert_false(nt_ledger_back(&cursor));
+    for (uint64_t seed = index, i = 0; i < 50; i++) {
+        uint64_t time = test_random(&seed) % (count * STEP_NS) + 1;
+        cursor = nt_ledger_seek(ledger, track, time);
+        expect_entry(ledger, &cursor, index, (time - 1) / STEP_NS);
+    }
+}
+
+TEST(every_entry_comes_back)
+{
+    static const size_t budgets[] = {64, 4000, 30000, 0};
+    for (size_t i = 0; i < NT_COUNT(budgets); i++) {
+        struct nt_ledger ledger = {.budget_entries = budgets[i]};
+        struct nt_ledger_track tracks[TRACKS] = {0};
+        uint64_t counts[TRACKS] = {0};
+        fill(&ledger, tracks, counts);
+        assert_int_equal(ledger.file_entries != 0, budgets[i] != 0);
+        for (size_t track = 0; track < TRACKS; track++)
+            expect_track(&ledger, &tracks[track], track, counts[track]);
+        assert_false(ledger.failed);
+        nt_ledger_free(&ledger);
+    }
+}
+
+TEST(short_runs_share_an_extent)
+{
+    struct nt_ledger ledger = {.budget_entries = (size_t)TRACKS * 16};
+    struct nt_ledger_track tracks[TRACKS] = {0};
+    for (uint64_t time = 1; time <= 2000; time++) {
+        for (size_t track = 0; track < TRACKS; track++)
+            nt_ledger_add(&ledger, &tracks[track], time, 0, 0);
+    }
+    for (size_t track = 0; track < TRACKS; track++)
+        assert_in_range(tracks[track].extent_count, 1, 2000 / 100);
+    nt_ledger_free(&ledger);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_entry_comes_back),
+        cmocka_unit_test(short_runs_share_an_extent),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
