@@ -12,6 +12,7 @@
 #define EXTENT_ENTRIES 1024
 #define SHORT_RUN_ENTRIES 64
 #define MAX_LINKS 15
+#define BUSY_FACTOR 8
 #define EXTENT_GROWTH 4 /* with 100,000 tracks, doubling would waste too much */
 #define DEFAULT_BUDGET_ENTRIES (2 << 20)
 #define SPILLING_LOG_ENTRIES (32 << 10) /* small enough to stay in the CPU's cache */
@@ -73,8 +74,7 @@ static bool read_run(struct nt_ledger *ledger, uint64_t position, size_t count,
            fail_file(ledger);
 }
 
-/* A link stands before its run. Its time is that run's length, and its value the position before.
- */
+/* A link precedes its run. Its time is that run's length, and its value the position before. */
 static bool read_chain(struct nt_ledger *ledger, const struct nt_ledger_extent *extent,
                        struct nt_ledger_entry *out)
 {
@@ -109,8 +109,7 @@ static const struct nt_ledger_entry *read_extent(struct nt_ledger *ledger,
     return read_chain(ledger, extent, page->entries) ? page->entries : zeroes;
 }
 
-/* The extent that the tail can be linked to, or NULL. Chains are read into pages, so need a file.
- */
+/* The extent to link the tail to, or NULL. Chains are read into pages, so they need a file. */
 static struct nt_ledger_extent *open_chain(const struct nt_ledger *ledger,
                                            const struct nt_ledger_track *track)
 {
@@ -120,7 +119,7 @@ static struct nt_ledger_extent *open_chain(const struct nt_ledger *ledger,
     return last->links < MAX_LINKS && last->count + track->count <= EXTENT_ENTRIES ? last : NULL;
 }
 
-static struct nt_ledger_extent *add_extent(struct nt_ledger_track *track)
+static struct nt_ledger_extent *add_extent(struct nt_ledger *ledger, struct nt_ledger_track *track)
 {
     if (track->extent_count % EXTENT_GROWTH == 0) {
         void *grown = nt_reallocarray(track->extents, track->extent_count + EXTENT_GROWTH,
@@ -131,6 +130,7 @@ static struct nt_ledger_extent *add_extent(struct nt_ledger_track *track)
     }
     struct nt_ledger_extent *extent = &track->extents[track->extent_count++];
     *extent = (struct nt_ledger_extent){0};
+    ledger->extent_count++;
     return extent;
 }
 
@@ -149,7 +149,7 @@ static bool end_tail(struct nt_ledger *ledger, struct nt_ledger_track *track)
         ledger->log.items[ledger->log.count++] =
             (struct nt_ledger_entry){.time = track->count, .value = extent->position};
         extent->links++;
-    } else if (!(extent = add_extent(track))) {
+    } else if (!(extent = add_extent(ledger, track))) {
         return fail_memory(ledger);
     }
     extent->last_time = nt_ledger_last(track)->time;
@@ -165,6 +165,11 @@ static bool end_tail(struct nt_ledger *ledger, struct nt_ledger_track *track)
 static size_t fair_share(const struct nt_ledger *ledger)
 {
     return NT_MAX(budget_of(ledger) / 4 * 3 / ledger->tracks.count, 1);
+}
+
+static bool is_busy(const struct nt_ledger *ledger, const struct nt_ledger_track *track)
+{
+    return track->extent_count > BUSY_FACTOR * (ledger->extent_count / ledger->tracks.count + 1);
 }
 
 /* Each keeps its latest entry, which may still grow, and at most its share of the room. */
@@ -205,13 +210,14 @@ bool nt_ledger_make_room(struct nt_ledger *ledger, struct nt_ledger_track *track
         return fail_memory(ledger);
     track->listed = true;
     size_t capacity = track->capacity ? NT_MIN((size_t)track->capacity * 2, EXTENT_ENTRIES) : 4;
-    /* Over budget only tracks below their share grow, and an eighth over, all are cut down. */
+    /* Over budget only busy tracks grow past their share, and an eighth over, all are cut down. */
     size_t budget = budget_of(ledger);
     if (ledger->tail_entries > budget) {
         ledger->crowded = true;
-        if (track->capacity >= fair_share(ledger))
+        if (!is_busy(ledger, track))
+            capacity = NT_MIN(capacity, fair_share(ledger));
+        if (capacity <= track->capacity)
             return end_tail(ledger, track);
-        capacity = NT_MIN(capacity, fair_share(ledger));
         if (ledger->tail_entries > budget + budget / 8 && !end_all_tails(ledger))
             return false;
     }

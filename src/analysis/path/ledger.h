@@ -46,6 +46,7 @@ struct nt_ledger {
     NT_ARRAY(struct nt_ledger_track *) tracks;
     NT_ARRAY(struct nt_ledger_entry) log; /* the part of it that is not in the file */
     uint64_t file_entries;
+    uint64_t extent_count; /* of all tracks */
     size_t tail_entries;
     size_t budget_entries; /* of the tails, and of the log; 0 for the default */
     int fd;                /* valid once the file has entries */

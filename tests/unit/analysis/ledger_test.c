@@ -1,6 +1,7 @@
 /* Whatever its budget, a ledger gives back what was added, from any time and in both directions. */
 #include "analysis/path/ledger.h"
 
+#include "support/faults.h"
 #include "support/test.h"
 
 #define TRACKS 200
@@ -79,7 +80,46 @@ TEST(short_runs_share_an_extent)
     }
     for (size_t track = 0; track < TRACKS; track++)
         assert_in_range(tracks[track].extent_count, 1, 2000 / 100);
+    assert_false(ledger.failed);
     nt_ledger_free(&ledger);
+}
+
+TEST(a_busy_track_takes_the_room_of_ended_ones)
+{
+    struct nt_ledger ledger = {.budget_entries = (size_t)TRACKS * 20};
+    struct nt_ledger_track tracks[TRACKS] = {0};
+    struct nt_ledger_track *track = tracks;
+    for (; ledger.tail_entries <= ledger.budget_entries; track++) {
+        for (uint64_t time = 1; time <= 32; time++)
+            nt_ledger_add(&ledger, track, time, 0, 0);
+    }
+    const uint64_t count = 1 << 20;
+    for (uint64_t number = 0; number < count; number++)
+        nt_ledger_add(&ledger, track, (number + 1) * STEP_NS, number % 7, value_of(0, number));
+    assert_in_range(ledger.file_entries, 1, count + count / 100);
+    assert_in_range(track->extent_count, 1, count / 1000);
+    expect_track(&ledger, track, 0, count);
+    nt_ledger_free(&ledger);
+}
+
+static bool fill_and_free(void *context, struct nt_error *error)
+{
+    (void)context;
+    struct nt_ledger ledger = {.budget_entries = 64};
+    struct nt_ledger_track tracks[8] = {0};
+    for (uint64_t time = 1; time <= 600; time++)
+        nt_ledger_add(&ledger, &tracks[time % 3 ? time % NT_COUNT(tracks) : 0], time, 0, 0);
+    struct nt_ledger_cursor cursor = nt_ledger_seek(&ledger, tracks, 300);
+    assert_true(ledger.failed || nt_ledger_get(&ledger, &cursor).time == 300);
+    *error = ledger.error;
+    nt_ledger_free(&ledger);
+    return !ledger.failed;
+}
+
+TEST(each_failure_is_reported)
+{
+    assert_true(test_each_fault(NT_FAULT_ALLOCATION, fill_and_free, NULL) > 0);
+    assert_true(test_each_fault(NT_FAULT_WRITE, fill_and_free, NULL) > 0);
 }
 
 int main(void)
@@ -87,6 +127,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_entry_comes_back),
         cmocka_unit_test(short_runs_share_an_extent),
+        cmocka_unit_test(a_busy_track_takes_the_room_of_ended_ones),
+        cmocka_unit_test(each_failure_is_reported),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
