@@ -2,9 +2,11 @@
 #include "cli/options.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <locale.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 #define NT_VERB(name) extern const struct nt_verb nt_verb_##name;
 #include "verb_list.h"
@@ -93,8 +95,24 @@ static int dispatch(char **words)
     return wants_help ? NT_EXIT_OK : NT_EXIT_USAGE;
 }
 
+/* Otherwise an output file could become descriptor 2, and get the messages. Use still fails. */
+static bool reserve_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0 &&
+            open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) != fd)
+            return false;
+    }
+    return true;
+}
+
 int nt_cli_main(int argc, char **argv)
 {
+    if (!reserve_closed_streams()) {
+        struct nt_error error;
+        nt_fail_errno(&error, errno, "cannot open /dev/null for a closed standard stream");
+        return nt_cli_fail(&error);
+    }
     /* Character widths only: numbers must not vary with the locale. */
     setlocale(LC_CTYPE, "");
     /* A parent may have left it ignored, and a closed pipe should end a reader quietly. */

@@ -32,6 +32,10 @@ expect_status 0 nanotrail info --json cut.ntr
 expect_json out --argjson total "$total" '(.complete | not) and .events > $total / 2'
 expect_match err 'truncated'
 kept=$(jq .events out)
+# With no standard error, a warning must not land in the output.
+expect_status 0 nanotrail export cut.ntr --format perfetto -o usual.pftrace
+nanotrail export cut.ntr --format perfetto -o closed.pftrace <&- 2>&-
+cmp usual.pftrace closed.pftrace
 expect_status 1 nanotrail check cut.ntr
 expect_match err 'Next: nanotrail recover cut.ntr'
 expect_status 0 nanotrail recover cut.ntr
