@@ -84,12 +84,19 @@ static enum MHD_Result send_response(struct MHD_Connection *connection, unsigned
 {
     if (!response)
         return MHD_NO;
-    MHD_add_response_header(response, "Content-Type", type);
-    MHD_add_response_header(response, "Cache-Control", "no-store");
-    MHD_add_response_header(response, "Referrer-Policy", "no-referrer");
-    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
-    MHD_add_response_header(response, "X-Frame-Options", "DENY");
-    enum MHD_Result result = MHD_queue_response(connection, status, response);
+    const char *const headers[][2] = {
+        {"Content-Type", type},
+        {"Allow", "GET, HEAD"},
+        {"Cache-Control", "no-store"},
+        {"Referrer-Policy", "no-referrer"},
+        {"X-Content-Type-Options", "nosniff"},
+        {"X-Frame-Options", "DENY"},
+    };
+    enum MHD_Result result = MHD_YES;
+    for (size_t i = 0; result == MHD_YES && i < NT_COUNT(headers); i++)
+        result = MHD_add_response_header(response, headers[i][0], headers[i][1]);
+    if (result == MHD_YES)
+        result = MHD_queue_response(connection, status, response);
     MHD_destroy_response(response);
     return result;
 }
@@ -230,8 +237,8 @@ struct nt_http *nt_http_start(struct nt_site *site, const char *address, struct 
             MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
         if (http->daemon)
             return http;
+        /* The library has closed the socket after most failures, so it is not ours to close. */
         nt_fail(error, NT_ERROR_IO, "cannot start the HTTP server");
-        close(fd);
     }
     free(http);
     return NULL;

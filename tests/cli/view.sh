@@ -49,7 +49,10 @@ done
 for host in other.invalid localhost.other.invalid 127.0.0.1:80@other.invalid ''; do
     answers 403 "api/trace?$token" -H "Host:$host"
 done
-answers 405 "api/trace?$token" -d x
+answers 405 "api/trace?$token" -d x -D headers
+expect_match headers '^Allow: GET, HEAD'
+expect_match headers '^X-Content-Type-Options: nosniff'
+answers 414 "api/search?$token&text=$(printf '%040000d' 0)"
 answers 404 "api/nothing?$token"
 answers 404 "api/heat?$token"
 answers 404 "api/why?$token&request=none"
