@@ -127,12 +127,12 @@ expect_json() {
     fi
 }
 
-# wait_until COMMAND...: retries for up to NT_PATIENCE seconds (default 20).
+# wait_until COMMAND...: retries every NT_POLL seconds, for up to NT_PATIENCE.
 wait_until() {
     local deadline=$((SECONDS + ${NT_PATIENCE:-20}))
     until "$@"; do
         ((SECONDS < deadline)) || fail "timed out waiting for '$*'"
-        sleep 0.02
+        sleep "${NT_POLL:-0.02}"
     done
 }
 

@@ -9,7 +9,7 @@ port=$(free_port)
 redis-server --bind 127.0.0.1 --port "$port" --save '' --enable-debug-command local >redis.log &
 server=$!
 wait_until listening "$port"
-redis-benchmark -p "$port" -t set -c 10 -l -q >/dev/null &
+redis-benchmark -p "$port" -t set -c 10 -n 1000000000 -q >/dev/null &
 load=$!
 start --flight 64M --ring-dir rings -o out.d --trigger "request:$port>100ms" --before 200ms \
     --after 100ms

@@ -43,6 +43,9 @@ nanotrail dump "$asked" >dump.txt 2>/dev/null
 expect_match dump.txt "thread .*name=elder$$"
 
 incident "last$$" sleep 1100
+# Between two answers the recorder takes a whole step, even if it had been held up.
+status_is true
+status_is true
 kill -KILL "$recorder"
 wait "$recorder" 2>/dev/null || true
 start "${options[@]}"

@@ -29,5 +29,5 @@ for trace in ours.ntr theirs.ntr; do
     expect_status 0 nanotrail why "$trace" --tid "$tid" --json
     # Other work here may hold the CPU, and perf, following only the workload, cannot say whose.
     expect_json out '[.causes[] | select(.kind != "runqueue" and .kind != "unknown")][0] |
-        .comm == "culprit" and .kind == "user" and .ns > 120e6'
+        .comm == "culprit" and .kind == "user" and .ns > 400e6'
 done

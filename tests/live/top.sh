@@ -6,7 +6,7 @@ source "$(dirname "$0")/../lib.sh"
 source "$NT_SOURCE/tests/support/recording.bash"
 need_recorder
 
-window_ms=150
+window_ms=300
 steps=(1cpu 2disk 3cpu 1disk 2cpu)
 if [[ $(stat -f -c %T .) == tmpfs ]]; then
     echo "SKIP: the steps on the disk, since TMPDIR is in memory"

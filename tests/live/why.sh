@@ -19,18 +19,18 @@ explain() {
 
 for kind in pipe futex socket child; do
     explain "$kind"
-    expect_json out "$common"'(first | .comm == "culprit" and .kind == "user" and .ns > 120e6)'
+    expect_json out "$common"'(first | .comm == "culprit" and .kind == "user" and .ns > 400e6)'
     nanotrail report --comm waits --json >report.json
     # shellcheck disable=SC2016
     expect_json report.json --arg reason "$kind" \
-        'any(.rows[]; .kind == "wait" and .name == $reason and .total_ns > 100e6)'
+        'any(.rows[]; .kind == "wait" and .name == $reason and .total_ns > 340e6)'
 done
 
 explain timer
-expect_json out "$common"'(first | .comm == "waits" and .kind == "timer" and .ns > 149e6)'
+expect_json out "$common"'(first | .comm == "waits" and .kind == "timer" and .ns > 499e6)'
 
 explain cpu
-expect_json out "$common"'any(.causes[]; .comm == "culprit" and .kind == "runqueue" and .ns > 120e6)'
+expect_json out "$common"'any(.causes[]; .comm == "culprit" and .kind == "runqueue" and .ns > 400e6)'
 
 explain disk
 if [[ $(stat -c %Hd .) == 0 ]]; then

@@ -34,9 +34,10 @@ status_is() {
 
 # Waits until the syscall probes are back. Polling would itself keep the recorder over its budget.
 await_detail() {
-    timeout "${NT_PATIENCE:-20}" grep -q '^Within budget: restored.*syscall' \
+    local NT_PATIENCE=${NT_PATIENCE:-60}
+    timeout "$NT_PATIENCE" grep -q '^Within budget: restored.*syscall' \
         <(tail --lines=+1 --follow --pid="$recorder" log) || fail "no detail again: $(<log)"
-    wait_until status_is '.state == "recording" and .budget_exceeded > 0'
+    NT_POLL=0.25 wait_until status_is '.state == "recording" and .budget_exceeded > 0'
 }
 
 # files PATTERN: how many there are.

@@ -1,4 +1,4 @@
-/* waits KIND: waits in one way for a culprit, which spends 150 ms of CPU time; or for a device. */
+/* waits KIND: waits in one way for a culprit, which spends 500 ms of CPU time; or for a device. */
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <pthread.h>
@@ -12,7 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define PLANTED_NS 150000000L
+#define PLANTED_NS 500000000L
 
 static void require(bool condition)
 {
