@@ -2,10 +2,10 @@
 # Time and memory of the analyses on generated traces of 10 M and 100 M events.
 source "$(dirname "$0")/lib.sh"
 
-# usage ARGUMENT...: prints nanotrail's CPU seconds and peak MiB.
+# usage ARGUMENT...: prints nanotrail's CPU seconds, its peak MiB, and the bytes it wrote to files.
 usage() {
-    /usr/bin/time -f '%U %S %M' -o .time nanotrail "$@" >/dev/null 2>.stderr || fail "$(<.stderr)"
-    awk '{ print $1 + $2, $3 / 1024 }' .time
+    /usr/bin/time -f '%U %S %M %O' -o .time nanotrail "$@" >/dev/null 2>.stderr || fail "$(<.stderr)"
+    awk '{ print $1 + $2, $3 / 1024, $4 * 512 }' .time
 }
 
 # compare LABEL ARGUMENT...
@@ -18,6 +18,9 @@ compare() {
         "$(printf 'MiB (%.2f x that at 10 M; %.1f s of CPU, %.1f x)' \
             "$(calculate "${large[1]} / ${small[1]}")" "${large[0]}" \
             "$(calculate "${large[0]} / ${small[0]}")")"
+    if [[ $1 == why ]]; then
+        figure "$label: temporary file" "$(calculate "${large[2]} / 1e8")" "bytes an event"
+    fi
 }
 
 for shape in "2 16 servers" "1 2 pipes" "256 100000 servers"; do
