@@ -10,7 +10,7 @@ calls() {
 
 nanotrail record -q --rotate-time 200ms --ring-dir rings -o timed --profile-every 1h \
     --profile-of "paced$$" -- incident "paced$$" paced 1800 10000
-expect_between "$(files 'timed/trace-*.ntr')" 3 12 "the number of pieces"
+expect_between "$(files 'timed/trace-*.ntr')" 6 12 "the number of pieces"
 whole timed/*.ntr
 total=$(jq '[.rows[] | select(.name == "getppid").count] | add' timed/profile-*.json)
 # The leak checker of a sanitized workload makes two calls of its own.
