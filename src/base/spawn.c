@@ -25,10 +25,9 @@ int nt_spawn(pid_t *child, const char *program, const char *const words[],
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK |
                                               (options->own_group ? POSIX_SPAWN_SETPGROUP : 0));
-    /* Input comes last: if this process has none, an output's source may be descriptor 0. */
     int number = 0;
-    for (int i = 1; number == 0 && i <= 3; i++)
-        number = redirect(&actions, i % 3, options->streams[i % 3]);
+    for (int stream = STDIN_FILENO; number == 0 && stream <= STDERR_FILENO; stream++)
+        number = redirect(&actions, stream, options->streams[stream]);
     if (number == 0)
         number = posix_spawnp(child, program, &actions, &attributes, (char *const *)words, environ);
     posix_spawnattr_destroy(&attributes);

@@ -95,7 +95,8 @@ static int dispatch(char **words)
     return wants_help ? NT_EXIT_OK : NT_EXIT_USAGE;
 }
 
-/* Otherwise an output file could become descriptor 2, and get the messages. Use still fails. */
+/* Keeps files and pipes off descriptors 0 to 2, where messages or a child would get them. Each is
+ * opened the wrong way round, so that using a closed stream still fails. */
 static bool reserve_closed_streams(void)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
