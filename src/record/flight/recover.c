@@ -1,4 +1,8 @@
-/* A recorder holds a lock on its ring, which the kernel drops however the recorder ends. */
+/*
+ * A recorder holds a lock on its ring, which the kernel drops however the recorder ends. It is the
+ * process's own, where a flock would live on in a child. Closing any of its descriptors for
+ * the ring would drop it, so a recorder opens its ring only once.
+ */
 #include "record/flight/recover.h"
 
 #include "base/clock.h"
@@ -27,7 +31,12 @@ int nt_flight_create_file(const char *place, char path[PATH_MAX], struct nt_erro
         *path = '\0';
         return -1;
     }
-    flock(fd, LOCK_EX);
+    if (lockf(fd, F_LOCK, 0) != 0) {
+        nt_fail_errno(error, errno, "cannot lock %s", path);
+        close(fd);
+        return -1;
+    }
+    flock(fd, LOCK_SH | LOCK_NB); /* keeps it from being taken as an output */
     return fd;
 }
 
@@ -51,7 +60,7 @@ static struct nt_ring *open_orphan(const char *path, struct nt_error *error)
         nt_fail_errno(error, errno, "cannot open it");
         return NULL;
     }
-    if (flock(fd, LOCK_SH | LOCK_NB) == 0)
+    if (lockf(fd, F_TEST, 0) == 0)
         return nt_ring_open(fd, error);
     close(fd);
     nt_fail(error, NT_ERROR_UNSUPPORTED, "its recorder still runs; use nanotrail ctl snapshot");

@@ -2,6 +2,7 @@
 #include "support/test.h"
 
 #include "base/clock.h"
+#include "base/io.h"
 #include "format/info.h"
 #include "record/flight/flight.h"
 #include "record/flight/recover.h"
@@ -9,8 +10,11 @@
 
 #include <fcntl.h>
 #include <glob.h>
+#include <signal.h>
 #include <stdio.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define MS NT_MILLISECOND
@@ -230,6 +234,44 @@ TEST(one_dead_ring_is_left_and_older_ones_go_to_disk)
     nt_array_free(&orphans.list);
 }
 
+/* Takes a ring, then has a child that keeps its descriptors until `peer` is closed. */
+static void be_recorder(const char *folder, int peer)
+{
+    char ring[PATH_MAX] = "";
+    if (nt_flight_create_file(folder, ring, &error) < 0)
+        _exit(1);
+    if (fork() == 0 && !nt_write_all(peer, ring, sizeof ring, &error))
+        _exit(1);
+    _exit(read(peer, ring, 1) != 0);
+}
+
+static bool still_runs(const char *ring)
+{
+    struct nt_recovery recovery;
+    return !nt_flight_recover(ring, -1, "none", &recovery, &error) &&
+           strstr(error.message, "still runs");
+}
+
+TEST(a_recorder_is_dead_even_if_its_child_lives)
+{
+    const char *folder = test_path(".");
+    int ends[2];
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+    pid_t recorder = fork();
+    assert_true(recorder >= 0);
+    close(ends[recorder != 0]);
+    if (recorder == 0)
+        be_recorder(folder, ends[1]);
+
+    char ring[PATH_MAX];
+    assert_ok(nt_read_all(ends[0], ring, sizeof ring, &error));
+    assert_true(still_runs(ring));
+    kill(recorder, SIGKILL);
+    waitpid(recorder, NULL, 0);
+    assert_false(still_runs(ring));
+    close(ends[0]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -237,6 +279,7 @@ int main(void)
         cmocka_unit_test(old_snapshots_go_and_other_files_stay),
         cmocka_unit_test(pieces_read_alone_and_as_one),
         cmocka_unit_test(one_dead_ring_is_left_and_older_ones_go_to_disk),
+        cmocka_unit_test(a_recorder_is_dead_even_if_its_child_lives),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
