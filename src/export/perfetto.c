@@ -40,29 +40,20 @@ static void write_names(struct track_writer *writer)
     }
 }
 
-static void write_fact(struct track_writer *writer, const char *name, uint64_t value)
+static void write_fact(struct track_writer *writer, const char *name)
 {
+    const char *value = nt_reader_info(writer->slices.export->scan->reader, name);
     Perfetto__ChromeMetadata fact = PERFETTO__CHROME_METADATA__INIT;
     Perfetto__ChromeEventBundle facts = PERFETTO__CHROME_EVENT_BUNDLE__INIT;
     Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
     if (!value)
         return;
     fact.name = (char *)name;
-    fact.int_value = (int64_t)value;
+    fact.string_value = (char *)nt_slices_text(&writer->slices, value, "");
     facts.n_metadata = 1;
     facts.metadata = (Perfetto__ChromeMetadata *[]){&fact};
     packet.chrome_events = &facts;
     nt_perfetto_packet(writer->out, &packet);
-}
-
-/* With these, an import finds the same stalls, the same user time and the same end. */
-static void write_facts(struct track_writer *writer)
-{
-    const struct nt_slices *slices = &writer->slices;
-    write_fact(writer, NT_INFO_TICK_NS,
-               nt_reader_info_number(slices->export->scan->reader, NT_INFO_TICK_NS, 0));
-    write_fact(writer, NT_FACT_GROUPS, nt_model_groups(slices->model));
-    write_fact(writer, NT_FACT_END_NS, slices->to_ns);
 }
 
 static void mark_kernel_thread(struct track_writer *writer, uint32_t tid)
@@ -100,13 +91,13 @@ static bool begin_lane(void *context, const struct nt_lane *lane)
     if (lane->rank == 0)
         describe_node(writer, lane);
     if (lane->thread && lane->thread->kernel)
-        mark_kernel_thread(writer, lane->thread->tid);
+        mark_kernel_thread(writer, lane->tid);
     Perfetto__ThreadDescriptor thread = PERFETTO__THREAD_DESCRIPTOR__INIT;
     Perfetto__TrackDescriptor track = PERFETTO__TRACK_DESCRIPTOR__INIT;
     track.uuid = writer->track = nt_perfetto_track(NT_PERFETTO_LANE, lane->number);
     if (lane->thread) {
         thread.pid = (int32_t)lane->thread->pid;
-        thread.tid = (int32_t)lane->thread->tid;
+        thread.tid = (int32_t)lane->tid;
         thread.thread_name = (char *)nt_slices_text(&writer->slices, lane->thread->comm, "");
         track.thread = &thread;
     } else {
@@ -196,7 +187,8 @@ static bool write_perfetto(struct nt_export *export)
     bool ok = nt_slices_read_all(&writer.slices, export);
     if (ok) {
         write_names(&writer);
-        write_facts(&writer);
+        write_fact(&writer, NT_INFO_TICK_NS);
+        write_fact(&writer, NT_INFO_ONLY_CPUS);
     }
     ok = ok && write_path(&writer, export) && nt_slices_visit(&writer.slices, &visitor) &&
          nt_perfetto_write_events(&writer.slices);

@@ -24,29 +24,21 @@ struct task {
     char comm[4 * NT_COMM_SIZE];
 };
 
-/* A thread that the filter leaves out passes for the idle task. */
-static struct task task_of(struct ftrace_writer *writer, uint32_t tid)
+uint32_t nt_perfetto_tid(const struct nt_slices *slices, const struct nt_model *model, uint32_t tid)
 {
-    const struct nt_thread *thread = tid ? nt_model_find_thread(writer->model, tid) : NULL;
-    struct task task = {.comm = "swapper"};
-    if (thread ? thread->selected : tid && !nt_filter_names_threads(writer->filter)) {
-        task.tid = (int32_t)tid;
-        snprintf(task.comm, sizeof task.comm, "%s",
-                 thread ? nt_slices_text(writer->slices, thread->comm, "") : "");
-    }
-    return task;
+    const struct nt_thread *thread = tid ? nt_model_find_thread(model, tid) : NULL;
+    bool shown = thread ? thread->selected : !nt_filter_names_threads(slices->export->scan->filter);
+    return !shown ? 0 : thread ? nt_model_carrier(model, thread)->tid : tid;
 }
 
-static void write_bundle(struct ftrace_writer *writer, uint16_t cpu, Perfetto__FtraceEvent *event)
+static struct task task_of(struct ftrace_writer *writer, uint32_t tid)
 {
-    Perfetto__FtraceEventBundle bundle = PERFETTO__FTRACE_EVENT_BUNDLE__INIT;
-    bundle.cpu = cpu;
-    bundle.n_event = event != NULL;
-    bundle.event = &event;
-    bundle.has_lost_events = bundle.lost_events = event == NULL;
-    Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
-    packet.ftrace_events = &bundle;
-    nt_perfetto_packet(writer->out, &packet);
+    struct task task = {(int32_t)nt_perfetto_tid(writer->slices, writer->model, tid), "swapper"};
+    const struct nt_thread *thread = nt_model_find_thread(writer->model, (uint32_t)task.tid);
+    if (task.tid)
+        snprintf(task.comm, sizeof task.comm, "%s",
+                 thread ? nt_slices_text(writer->slices, thread->comm, "") : "");
+    return task;
 }
 
 static void write_switch(struct ftrace_writer *writer, const struct nt_event *event,
@@ -67,7 +59,7 @@ static void write_switch(struct ftrace_writer *writer, const struct nt_event *ev
     fields.prev_prio = fields.next_prio = PRIORITY;
     record.pid = (uint32_t)previous.tid;
     record.sched_switch = &fields;
-    write_bundle(writer, event->cpu, &record);
+    nt_perfetto_ftrace(writer->out, event->cpu, &record, false);
 }
 
 /* The CPU that the thread will get is not known yet, so the one that it last had stands in. */
@@ -83,7 +75,7 @@ static void write_waking(struct ftrace_writer *writer, const struct nt_event *ev
     fields.target_cpu = thread && thread->cpu != NT_NO_CPU ? thread->cpu : event->cpu;
     record.sched_waking = &fields;
     if (target.tid)
-        write_bundle(writer, event->cpu, &record);
+        nt_perfetto_ftrace(writer->out, event->cpu, &record, false);
 }
 
 /* `thread` is the parent, or the one that exits. */
@@ -104,7 +96,7 @@ static void write_birth_or_exit(struct ftrace_writer *writer, const struct nt_ev
     record.sched_process_exit = event->kind == NT_EVENT_EXIT ? &end : NULL;
     /* A child of a chosen process need not be chosen itself. */
     if (event->kind == NT_EVENT_EXIT || !nt_filter_names_threads(writer->filter))
-        write_bundle(writer, event->cpu, &record);
+        nt_perfetto_ftrace(writer->out, event->cpu, &record, false);
 }
 
 static void write_cpu_event(struct ftrace_writer *writer, const struct nt_event *event,
@@ -114,12 +106,12 @@ static void write_cpu_event(struct ftrace_writer *writer, const struct nt_event 
     Perfetto__CpuStateFtraceEvent state = PERFETTO__CPU_STATE_FTRACE_EVENT__INIT;
     bool idle = event->kind == NT_EVENT_IDLE;
     record.timestamp = event->time_ns;
-    record.pid = thread ? thread->tid : 0;
+    record.pid = thread ? nt_model_carrier(writer->model, thread)->tid : 0;
     if (event->kind == NT_EVENT_SWITCH) {
         write_switch(writer, event, record);
     } else if (event->kind == NT_EVENT_RUNNING) {
         /* Perfetto learns only from a switch who has a CPU. */
-        if (!thread || thread->tid != event->id)
+        if (!thread || record.pid != event->id)
             write_switch(writer, &(struct nt_event){.cpu = event->cpu, .id = event->id}, record);
     } else if (event->kind == NT_EVENT_FORK || event->kind == NT_EVENT_EXIT) {
         write_birth_or_exit(writer, event, thread, record);
@@ -129,7 +121,7 @@ static void write_cpu_event(struct ftrace_writer *writer, const struct nt_event 
         state.state = idle ? event->id : (uint32_t)event->a;
         state.cpu_id = idle ? event->cpu : event->id;
         *(idle ? &record.cpu_idle : &record.cpu_frequency) = &state;
-        write_bundle(writer, event->cpu, &record);
+        nt_perfetto_ftrace(writer->out, event->cpu, &record, false);
     }
 }
 
@@ -209,15 +201,10 @@ static void on_event(void *context, const struct nt_event *event, const struct n
         !nt_filter_cpu(writer->filter, cpu))
         return;
     const struct nt_lane *lane = nt_slices_lane(writer->slices, thread);
-    if (event->kind == NT_EVENT_GAP) {
-        /* A thread's lost markers are no loss of the kernel's events. */
-        if (event->a != 0 && event->id == 0)
-            write_bundle(writer, cpu == NT_NO_CPU ? 0 : cpu, NULL);
-    } else if (event->cpu != NT_NO_CPU && event->kind != NT_EVENT_TRACEPOINT) {
+    if (event->cpu != NT_NO_CPU && event->kind != NT_EVENT_TRACEPOINT)
         write_cpu_event(writer, event, thread);
-    } else if (lane && thread->selected) {
+    else if (lane && thread->selected)
         write_lane_event(writer, event, lane);
-    }
 }
 
 static void write_flow(struct ftrace_writer *writer, const struct nt_link *link, const char *cause,
@@ -272,12 +259,16 @@ bool nt_perfetto_write_events(struct nt_slices *slices)
         .event_kinds = NT_KIND_BIT(NT_EVENT_SWITCH) | NT_KIND_BIT(NT_EVENT_RUNNING) |
                        NT_KIND_BIT(NT_EVENT_FORK) | NT_KIND_BIT(NT_EVENT_EXIT) |
                        NT_KIND_BIT(NT_EVENT_WAKEUP) | NT_KIND_BIT(NT_EVENT_IDLE) |
-                       NT_KIND_BIT(NT_EVENT_FREQUENCY) | NT_KIND_BIT(NT_EVENT_GAP) |
-                       NT_KIND_BIT(NT_EVENT_TRACEPOINT) | NT_KIND_BIT(NT_EVENT_MARK) |
-                       NT_KIND_BIT(NT_EVENT_COUNTER)};
-    bool ok = writer.model && nt_model_observe(writer.model, &observer, export->error) &&
+                       NT_KIND_BIT(NT_EVENT_FREQUENCY) | NT_KIND_BIT(NT_EVENT_TRACEPOINT) |
+                       NT_KIND_BIT(NT_EVENT_MARK) | NT_KIND_BIT(NT_EVENT_COUNTER)};
+    struct nt_perfetto_own own = {0};
+    bool ok = writer.model && nt_perfetto_own_begin(&own, slices, writer.model) &&
+              nt_model_observe(writer.model, &observer, export->error) &&
               nt_scan_run(export->scan, writer.model, export->error);
+    if (ok)
+        nt_perfetto_own_end(&own);
     nt_model_free(writer.model);
+    nt_array_free(&own.cpus);
     nt_map_free(&writer.counters);
     nt_map_free(&writer.cpus);
     return ok;

@@ -33,6 +33,18 @@ void nt_perfetto_event(FILE *out, uint64_t time_ns, Perfetto__TrackEvent *event)
     packet.sequence_flags = event->has_name_iid ? NT_PERFETTO_NEEDS_STATE : 0;
     nt_perfetto_packet(out, &packet);
 }
+
+void nt_perfetto_ftrace(FILE *out, uint16_t cpu, Perfetto__FtraceEvent *event, bool lost)
+{
+    Perfetto__FtraceEventBundle bundle = PERFETTO__FTRACE_EVENT_BUNDLE__INIT;
+    bundle.cpu = cpu;
+    bundle.n_event = 1;
+    bundle.event = &event;
+    bundle.has_lost_events = bundle.lost_events = lost;
+    Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
+    packet.ftrace_events = &bundle;
+    nt_perfetto_packet(out, &packet);
+}
 #else
 typedef int nt_no_perfetto_packets; /* C forbids an empty file */
 #endif

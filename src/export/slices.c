@@ -60,8 +60,8 @@ static struct nt_lane *lane_of(struct nt_slices *slices, const struct nt_thread 
     struct nt_lane *lane = &slices->lanes.items[index];
     if (index % 2)
         lane->cpu = (uint16_t)(index / 2);
-    else
-        lane->thread = thread;
+    else if (!lane->thread)
+        *lane = (struct nt_lane){thread, .tid = thread->tid};
     return lane;
 }
 

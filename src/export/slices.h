@@ -12,6 +12,7 @@
 
 struct nt_lane {
     const struct nt_thread *thread; /* NULL for a CPU's */
+    uint32_t tid;                   /* its thread's first: an exec can give that another */
     uint16_t cpu;
     bool shown;      /* it is selected, and did more than sleep, or sleepers are shown */
     uint32_t number; /* among the shown lanes, from 0 */

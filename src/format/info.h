@@ -22,10 +22,6 @@
 #define NT_INFO_ONLY_CPUS "only_cpus"       /* the list given to -C: other CPUs were not recorded */
 #define NT_INFO_NO_MARKERS "no_markers"     /* why the recorder could not take markers */
 
-/* Only in a Perfetto export's metadata, for its import. */
-#define NT_FACT_GROUPS "nanotrail_groups"
-#define NT_FACT_END_NS "nanotrail_end_ns"
-
 /* A joined trace also has the keys of format/hosts.c. */
 #define NT_INFO_EARLY_MESSAGES "early_messages" /* that seem to arrive before they were sent */
 

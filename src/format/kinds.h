@@ -10,6 +10,10 @@
 #define NT_MAX_FIELDS 8
 #define NT_GROUP_COUNT 13
 
+/* A set of event kinds, with room for all 127 that the file format can number. */
+__extension__ typedef unsigned __int128 nt_kind_set;
+#define NT_KIND_BIT(kind) ((nt_kind_set)1 << (kind))
+
 enum nt_slot {
     NT_SLOT_ID,
     NT_SLOT_A,

@@ -20,7 +20,7 @@ static bool prepare(void *context, uint64_t time_ns, struct nt_error *error)
     const struct nt_import_sink *sink = state->import->sink;
     if (!nt_linux_syscalls_name(&state->syscalls, state->import))
         return false;
-    if (state->started && state->groups == state->groups_told)
+    if (state->groups_are_given || (state->started && state->groups == state->groups_told))
         return true;
     state->started = true;
     state->groups_told = state->groups;
@@ -366,7 +366,8 @@ bool nt_linux_finish(struct nt_linux *state)
     }
     if (state->import->failed || !nt_window_flush(&state->import->window, state->import->error))
         return false;
-    tell_missing(state);
+    if (!state->groups_are_given)
+        tell_missing(state);
     return true;
 }
 

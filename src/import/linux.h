@@ -72,6 +72,7 @@ struct nt_linux {
 
     uint32_t groups;
     uint32_t groups_told;
+    bool groups_are_given; /* by events of the source, so none are made from what is seen */
     bool started;
     bool wrapped; /* each CPU has lost its oldest records, so they start at different times */
     bool has_waking;

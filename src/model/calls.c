@@ -158,7 +158,7 @@ void nt_call_restore(struct nt_model *model, struct thread *thread, const struct
     if (kind == NT_EVENT_STACK)
         thread->blocked_stack = key;
     else if (kind == NT_EVENT_WAKEUP)
-        thread->told_reason = key;
+        nt_wait_tell_reason(model, thread, key, start_ns);
     else if (kind == NT_EVENT_BARRIER_ARRIVE && nt_rank_make(model, thread))
         rank_of(thread)->name = key;
     else if (cpu && kind == NT_EVENT_TIMER_ENTER)

@@ -4,12 +4,11 @@
 
 void nt_cpu_set_quiet_limit(const struct nt_model *model, struct cpu *cpu)
 {
-    /* A busy CPU sees a tick in every period, so a longer silence means that it did not run.
-     * Some machines' ticks have no tracepoint, so one must have been seen. */
+    /* Some machines' ticks have no tracepoint, so one must have been seen. */
     uint64_t tick_ns = model->options.tick_ns;
     bool ticking = tick_ns && (model->groups & NT_GROUP_IRQ) && cpu->flags & NT_CPU_TICK_SEEN &&
                    !(cpu->flags & NT_CPU_TICKLESS);
-    cpu->quiet_limit_ns = ticking ? tick_ns + tick_ns / 4 : UINT64_MAX;
+    cpu->quiet_limit_ns = ticking ? nt_quiet_limit_ns(tick_ns) : UINT64_MAX;
 }
 
 struct cpu *nt_cpu_add(struct nt_model *model, uint16_t number)

@@ -9,6 +9,7 @@
 #define NT_MODEL_MODEL_H
 
 #include "format/hosts.h"
+#include "format/kinds.h"
 #include "format/names.h"
 #include "format/summary.h"
 #include "model/filter.h"
@@ -120,6 +121,12 @@ struct nt_span {
     uint32_t activity;
     uint16_t cpu;
 };
+
+/* A busy CPU sees a tick in every period, so a longer silence than this is a stall. */
+static inline uint64_t nt_quiet_limit_ns(uint64_t tick_ns)
+{
+    return tick_ns + tick_ns / 4;
+}
 
 /* The scheduler's count of steal is read at a timer, and the slowest kernels tick this often. */
 #define NT_STEAL_NOTICED_WITHIN_NS 10000000
@@ -250,10 +257,6 @@ struct nt_block {
     enum nt_block_operation operation;
 };
 
-/* A set of event kinds, with room for all 127 that the file format can number. */
-__extension__ typedef unsigned __int128 nt_kind_set;
-#define NT_KIND_BIT(kind) ((nt_kind_set)1 << (kind))
-
 /* Any callback may be NULL. One that fails calls nt_model_fail. */
 struct nt_observer {
     void *context;
@@ -347,6 +350,10 @@ const struct nt_thread *nt_model_find_thread(const struct nt_model *model, uint3
 /* The thread's open region at this depth, from the outermost; NT_NO_ACTIVITY past the innermost. */
 uint32_t nt_model_region(const struct nt_model *model, const struct nt_thread *thread,
                          size_t depth);
+
+/* The kernel's thread that carries a task. Of any other thread, and of NULL, itself. */
+const struct nt_thread *nt_model_carrier(const struct nt_model *model,
+                                         const struct nt_thread *thread);
 
 /* NULL if unknown. */
 const struct nt_thread *nt_model_current(const struct nt_model *model, uint16_t cpu);

@@ -303,6 +303,9 @@ void nt_thread_select(const struct nt_model *model, struct thread *thread);
 /* waits.c */
 void nt_wait_report(struct nt_model *model, struct thread *thread, struct nt_wait *wait);
 void nt_schedule_lose_cpu(struct nt_model *model, struct cpu *cpu);
+/* From `start_ns` on, the thread sleeps for the reason of this name. */
+void nt_wait_tell_reason(struct nt_model *model, struct thread *thread, uint32_t name,
+                         uint64_t start_ns);
 void nt_schedule_end_wait(struct nt_model *model, struct thread *thread);
 
 /* threads.c */

@@ -14,6 +14,14 @@ static struct thread *find_task(const struct nt_model *model, uint32_t tid)
     return task && task->public.task && task->public.state != NT_THREAD_DEAD ? task : NULL;
 }
 
+const struct nt_thread *nt_model_carrier(const struct nt_model *model,
+                                         const struct nt_thread *thread)
+{
+    const struct thread *carrier =
+        thread && thread->task ? partner_of(model, model->threads.items[thread->index]) : NULL;
+    return carrier ? &carrier->public : thread;
+}
+
 /* Nothing is known of it before its first event. */
 static void begin_if_new(struct nt_model *model, struct thread *task)
 {
@@ -27,7 +35,7 @@ static void fall_asleep(struct nt_model *model, struct thread *thread)
     thread->switch_state = NT_SWITCH_SLEEPING;
     thread->last_sleep = (struct last_sleep){0};
     thread->woken_early = thread->dirty_throttled = false;
-    thread->blocked_stack = 0;
+    thread->blocked_stack = thread->told_reason = 0;
 }
 
 static void park(struct nt_model *model, struct thread *task, enum nt_task_state reason)
@@ -66,7 +74,7 @@ static void hand_over(struct nt_model *model, struct thread *from, struct thread
     set_state(model, to, state);
     to->switch_state = from->switch_state;
     to->public.cpu = from->public.cpu;
-    to->blocked_stack = 0;
+    to->blocked_stack = to->told_reason = 0;
     to->told_call.kind = 0;
     to->task.parked = false;
     fall_asleep(model, from);

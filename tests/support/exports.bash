@@ -14,6 +14,21 @@ row() {
         '.rows[] | select(.kind == $kind and .name == $name) | .[$key]'
 }
 
+# totals TRACE [FILTER...]: what `report` says of time and losses.
+totals() {
+    nanotrail report "$@" --json 2>/dev/null | jq -S '{lost_events, mode_ns,
+        rows: [.rows[] | select(.total_ns > 0) | {kind, name, total_ns, self_ns}] | sort}'
+}
+
+# expect_round_trip TRACE [FILTER...]: leaves the totals that came back in back.json.
+expect_round_trip() {
+    export_as perfetto own.pftrace "$@"
+    expect_status 0 nanotrail import own.pftrace -o back.ntr
+    expect_no_match err 'partial|no thread'
+    totals back.ntr >back.json
+    totals "$@" | diff - back.json || fail "other totals came back from Perfetto's format: $*"
+}
+
 decode_perfetto() {
     protoc -I "$NT_SOURCE/src/export" --decode=perfetto.Trace perfetto.proto <"$1"
 }

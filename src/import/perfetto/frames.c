@@ -10,8 +10,6 @@
 #include "format/text.h"
 #include "model/model.h"
 
-#define SLICE_BEGIN 1
-
 /* The first row that fits a slice gives its two events. */
 static const struct frame_form {
     enum nt_activity_kind activity;
@@ -38,7 +36,7 @@ static const struct frame_form {
     {NT_ACTIVITY_WAIT, "cpu_quota", NT_EVENT_THREAD_STATE, .key = NT_SWITCH_THROTTLED},
     {NT_ACTIVITY_WAIT, .begin = NT_EVENT_THREAD_STATE, .key = NT_SWITCH_SLEEPING},
     {NT_ACTIVITY_RUNQUEUE, .begin = NT_EVENT_THREAD_STATE, .key = NT_SWITCH_RUNNABLE},
-    {NT_ACTIVITY_UNKNOWN, .begin = NT_EVENT_GAP},
+    {NT_ACTIVITY_UNKNOWN, .begin = NT_EVENT_THREAD}, /* it only says that the thread exists */
 };
 
 static bool add(struct nt_pftrace *reader, const struct nt_pftrace_track *track, uint64_t time_ns,
@@ -61,13 +59,12 @@ static bool add(struct nt_pftrace *reader, const struct nt_pftrace_track *track,
     return nt_spool_add(&reader->spool, time_ns, &record);
 }
 
-/* The sockets and devices that gave a wait its reason are not in the file, but the reason is. */
-static bool add_reason(struct nt_pftrace *reader, const struct nt_pftrace_track *track,
-                       uint64_t time_ns, const char *name)
+static bool add_named(struct nt_pftrace *reader, const struct nt_pftrace_track *track,
+                      uint64_t time_ns, enum nt_event_kind kind, const char *name)
 {
-    struct nt_pftrace_open reason = {.kind = NT_EVENT_WAKEUP};
-    return nt_linux_key(&reader->state, NT_NAMES_STRING, nt_slice_of(name), &reason.key) &&
-           add(reader, track, time_ns, reason);
+    struct nt_pftrace_open event = {.kind = kind};
+    return nt_linux_key(&reader->state, NT_NAMES_STRING, nt_slice_of(name), &event.key) &&
+           add(reader, track, time_ns, event);
 }
 
 bool nt_pftrace_read_frame(struct nt_pftrace *reader, struct nt_pftrace_track *track,
@@ -75,7 +72,9 @@ bool nt_pftrace_read_frame(struct nt_pftrace *reader, struct nt_pftrace_track *t
 {
     struct nt_import *import = reader->import;
     reader->has_frames = true;
-    if (event->type != SLICE_BEGIN)
+    if (event->type == NT_PFTRACE_INSTANT)
+        return add_named(reader, track, time_ns, NT_EVENT_TRACEPOINT, name);
+    if (event->type != NT_PFTRACE_SLICE_BEGIN)
         return !track->open.count ||
                add(reader, track, time_ns, track->open.items[--track->open.count]);
     uint64_t activity = event->n_category_iids ? event->category_iids[0] - 1 : UINT64_MAX;
@@ -95,10 +94,13 @@ bool nt_pftrace_read_frame(struct nt_pftrace *reader, struct nt_pftrace_track *t
                         &form.key, import->error))
         return false;
     bool continued = event->n_category_iids > 1;
-    return (nt_array_push(&track->open, ((struct nt_pftrace_open){form.end, form.key, 0})) ||
-            nt_fail_memory(import->error)) &&
-           add(reader, track, time_ns, (struct nt_pftrace_open){form.begin, form.key, continued}) &&
-           (activity != NT_ACTIVITY_WAIT || form.name || add_reason(reader, track, time_ns, name));
+    if (!nt_array_push(&track->open, ((struct nt_pftrace_open){form.end, form.key, 0})))
+        return nt_fail_memory(import->error);
+    /* The sockets and devices that gave a wait its reason are not in the file, but the reason is.
+     * It is told a nanosecond late, since at its own instant the last wait may not have ended. */
+    return add(reader, track, time_ns, (struct nt_pftrace_open){form.begin, form.key, continued}) &&
+           (activity != NT_ACTIVITY_WAIT || form.name ||
+            add_named(reader, track, time_ns + 1, NT_EVENT_WAKEUP, name));
 }
 
 static bool is_opening(enum nt_event_kind kind)
@@ -113,8 +115,12 @@ static bool is_opening(enum nt_event_kind kind)
 static bool restore(struct nt_import *import, const struct nt_pftrace_frame *frame,
                     uint64_t time_ns)
 {
-    struct nt_event event = {time_ns, NT_EVENT_THREAD_FRAME, NT_NO_CPU, frame->tid,
-                             .a = frame->key | (uint64_t)frame->kind << 32};
+    struct nt_event event = {time_ns,
+                             NT_EVENT_THREAD_FRAME,
+                             NT_NO_CPU,
+                             frame->tid,
+                             .a = frame->key | (uint64_t)frame->kind << 32,
+                             .b = frame->kind == NT_EVENT_WAKEUP};
     return nt_import_event(import, &event);
 }
 
@@ -132,18 +138,16 @@ static bool on_cpu(struct nt_linux *state, const struct nt_pftrace_frame *frame,
     switch (frame->kind) {
     case NT_EVENT_THREAD_STATE:
         return true;
-    case NT_EVENT_GAP:
-        state->cpus.items[number].known = false;
-        return nt_linux_event(state, NT_EVENT_GAP, 0, 0, 1);
     case NT_EVENT_SYSCALL_ENTER:
         /* An exit with no entry gives a call that began at the CPU's last event. */
         if (frame->continued)
-            return nt_linux_event(state, NT_EVENT_RUNNING, frame->tid, 0, 0);
+            return nt_linux_event(state, NT_EVENT_RUNNING, nt_linux_current(state), 0, 0);
         return nt_linux_event(state, frame->kind, frame->key, NT_NO_ARGUMENT, 0);
     case NT_EVENT_SYSCALL_EXIT:
         return nt_linux_event(state, frame->kind, frame->key, NT_NO_RESULT, 0);
     case NT_EVENT_WORK_BEGIN:
         return nt_linux_event(state, frame->kind, 0, frame->key, 0);
+    case NT_EVENT_TRACEPOINT:
     case NT_EVENT_IRQ_EXIT:
     case NT_EVENT_SOFTIRQ_EXIT:
         return nt_linux_event(state, frame->kind, frame->key, 0, 0);
@@ -164,17 +168,26 @@ static bool off_cpu(struct nt_pftrace *reader, const struct nt_pftrace_frame *fr
         return true;
     task->placed = true;
     struct nt_event event = {reader->frames_ns, NT_EVENT_THREAD_STATE, NT_NO_CPU, frame->tid,
-                             .a = frame->key};
+                             .a = task->state};
     return nt_import_event(reader->import, &event);
 }
 
-static uint16_t cpu_of(const struct nt_linux *state, const struct nt_pftrace_frame *frame)
+/* NT_NO_CPU while the frame's thread, which must have been met, or its idle task is on none. */
+static uint16_t cpu_of(struct nt_pftrace *reader, const struct nt_pftrace_frame *frame)
 {
-    for (size_t i = 0; i < state->cpus.count && frame->cpu == NT_NO_CPU; i++) {
-        if (state->cpus.items[i].known && state->cpus.items[i].tid == frame->tid)
-            return (uint16_t)i;
+    const struct nt_linux *state = &reader->state;
+    if (frame->cpu != NT_NO_CPU) {
+        bool is_idle = frame->cpu < state->cpus.count && state->cpus.items[frame->cpu].known &&
+                       state->cpus.items[frame->cpu].tid == 0;
+        return is_idle ? frame->cpu : NT_NO_CPU;
     }
-    return frame->cpu;
+    uint32_t carrier = nt_pftrace_task(reader, frame->tid)->carrier;
+    uint32_t tid = carrier ? carrier : frame->tid;
+    const struct nt_pftrace_task *task = nt_pftrace_task(reader, tid);
+    if (!task || task->cpu >= state->cpus.count)
+        return NT_NO_CPU;
+    const struct nt_linux_cpu *cpu = &state->cpus.items[task->cpu];
+    return cpu->known && cpu->tid == tid ? task->cpu : NT_NO_CPU;
 }
 
 bool nt_pftrace_settle_frames(struct nt_pftrace *reader, bool all)
@@ -183,7 +196,7 @@ bool nt_pftrace_settle_frames(struct nt_pftrace *reader, bool all)
     reader->frames.count = 0;
     for (size_t i = 0; i < count; i++) {
         struct nt_pftrace_frame frame = reader->frames.items[i];
-        uint16_t cpu = cpu_of(&reader->state, &frame);
+        uint16_t cpu = all && frame.cpu != NT_NO_CPU ? frame.cpu : cpu_of(reader, &frame);
         if (cpu == NT_NO_CPU && !all)
             reader->frames.items[reader->frames.count++] = frame;
         else if (cpu == NT_NO_CPU ? !off_cpu(reader, &frame) : !on_cpu(&reader->state, &frame, cpu))
@@ -199,8 +212,14 @@ bool nt_pftrace_frame(struct nt_pftrace *reader, const Pftrace__Record *record)
                                      slice->value};
     struct nt_linux *state = &reader->state;
     struct nt_linux_task task;
-    if (!nt_pftrace_meet(reader, frame.tid, "", &task))
+    if (!nt_pftrace_meet_on_track(reader, frame.tid, &task))
         return false;
+    frame.tid = task.tid;
+    if (frame.kind == NT_EVENT_THREAD)
+        return true;
+    /* The innermost slice tells it: one for a barrier may enclose a wait for a CPU. */
+    if (frame.kind == NT_EVENT_THREAD_STATE)
+        nt_pftrace_task(reader, task.tid)->state = (uint8_t)frame.key;
     /* To Linux such a thread is runnable. Its switch or wake-up follows, at the same time. */
     if (frame.kind == NT_EVENT_THREAD_STATE && frame.key == NT_SWITCH_THROTTLED)
         nt_pftrace_task(reader, task.tid)->throttled_ns = state->time_ns;
@@ -209,7 +228,7 @@ bool nt_pftrace_frame(struct nt_pftrace *reader, const Pftrace__Record *record)
     if (nt_kinds[frame.kind].marker)
         return nt_linux_event(state, frame.kind, frame.tid, is_opening(frame.kind) ? frame.key : 0,
                               0);
-    uint16_t cpu = cpu_of(state, &frame);
+    uint16_t cpu = cpu_of(reader, &frame);
     reader->frames_ns = state->time_ns;
     return cpu != NT_NO_CPU
                ? on_cpu(state, &frame, cpu)

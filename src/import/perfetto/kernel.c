@@ -89,7 +89,9 @@ bool nt_pftrace_read_bundle(struct nt_pftrace *reader, const Pftrace__Bundle *bu
     loss.cpu = bundle->cpu;
     loss.what_case = PFTRACE__RECORD__WHAT_LOST;
     loss.lost = true;
-    bool ok = !bundle->lost_events || !*last_ns || nt_spool_add(&reader->spool, *last_ns, &loss);
+    bool has_gap = bundle->n_event > 0 && nt_pftrace_own_kind(bundle->event[0]) == NT_EVENT_GAP;
+    bool ok = !bundle->lost_events || has_gap || !*last_ns ||
+              nt_spool_add(&reader->spool, *last_ns, &loss);
     for (size_t i = 0; ok && i < bundle->n_event; i++)
         ok = add(&from, bundle->event[i]);
     ok = ok && (!bundle->compact_sched || read_compact(&from, bundle->compact_sched));
@@ -115,8 +117,8 @@ static bool on_switch(struct nt_pftrace *reader, const Pftrace__Ftrace__Switch *
                          change->prev_comm, &previous) ||
         !nt_pftrace_meet(reader, change->next_pid, change->next_comm, &next))
         return false;
-    nt_pftrace_task(reader, previous.tid)->placed = true;
-    nt_pftrace_task(reader, next.tid)->placed = true;
+    nt_pftrace_place(reader, previous.tid);
+    nt_pftrace_place(reader, next.tid);
     if (is_throttled_now(reader, previous.tid))
         return nt_linux_switch(state, previous, NT_SWITCH_THROTTLED, next);
     if (knows_previous)
@@ -140,6 +142,7 @@ static bool on_fork(struct nt_pftrace *reader, const Pftrace__Ftrace *event)
     if (!known)
         return false;
     known->described = known->placed = true;
+    known->later_tid = 0;
     if (child.tid == 0 || child.tid > INT32_MAX)
         return true;
     return has_flags ? nt_linux_clone(&reader->state, child, event->task_newtask->clone_flags)
@@ -302,9 +305,25 @@ static bool on_event(struct nt_pftrace *reader, const Pftrace__Ftrace *event)
     }
 }
 
+/* The export follows `running` with a switch from the idle task, which is only for Perfetto. */
+static bool repeats_running(const struct nt_linux *state, uint32_t number,
+                            const Pftrace__Ftrace *event)
+{
+    const struct nt_linux_cpu *cpu = number < state->cpus.count ? &state->cpus.items[number] : NULL;
+    return state->groups_are_given && event->event_case == EVENT(SCHED_SWITCH) &&
+           event->sched_switch->prev_pid == 0 && cpu && cpu->known &&
+           cpu->last_ns == state->time_ns && cpu->tid == event->sched_switch->next_pid;
+}
+
 bool nt_pftrace_tracepoint(struct nt_pftrace *reader, uint32_t cpu, const Pftrace__Ftrace *event)
 {
     struct nt_linux *state = &reader->state;
+    if (nt_pftrace_own_kind(event))
+        return nt_pftrace_own_event(reader, (uint16_t)cpu, event);
+    if (repeats_running(state, cpu, event)) {
+        reader->import->result->events++;
+        return true;
+    }
     struct nt_linux_place place = {state->time_ns, cpu, NT_LINUX_UNKNOWN,
                                    .in_interrupt = event->common_flags & IN_INTERRUPT};
     struct nt_linux_task task;

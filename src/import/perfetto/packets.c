@@ -53,15 +53,10 @@ static bool read_facts(struct nt_pftrace *reader, const Pftrace__Packet *packet)
         return false;
     for (size_t i = 0; packet->chrome_events && i < packet->chrome_events->n_metadata; i++) {
         const Pftrace__ChromeEvents__Fact *fact = packet->chrome_events->metadata[i];
-        char value[24];
-        snprintf(value, sizeof value, "%" PRId64, fact->int_value);
-        if (strcmp(fact->name, NT_INFO_TICK_NS) == 0 &&
-            !nt_import_info(import, NT_INFO_TICK_NS, value))
+        bool is_ours =
+            strcmp(fact->name, NT_INFO_TICK_NS) == 0 || strcmp(fact->name, NT_INFO_ONLY_CPUS) == 0;
+        if (is_ours && !nt_import_info(import, fact->name, fact->string_value))
             return false;
-        if (strcmp(fact->name, NT_FACT_GROUPS) == 0)
-            reader->state.groups |= (uint32_t)fact->int_value & (NT_GROUP_SYSCALL | NT_GROUP_IRQ);
-        if (strcmp(fact->name, NT_FACT_END_NS) == 0)
-            reader->end_ns = (uint64_t)NT_MAX(fact->int_value, 0);
     }
     return true;
 }
@@ -173,19 +168,6 @@ static bool on_record(void *context, uint64_t time_ns, const Pftrace__Record *re
     }
 }
 
-/* A trace lasts until its last event, so a quiet end needs one that changes nothing. */
-static bool reach_end(struct nt_pftrace *reader)
-{
-    const struct nt_linux *state = &reader->state;
-    for (size_t i = 0; i < state->cpus.count && reader->end_ns >= state->time_ns; i++) {
-        const struct nt_linux_cpu *cpu = &state->cpus.items[i];
-        struct nt_event last = {reader->end_ns, NT_EVENT_RUNNING, (uint16_t)i, .id = cpu->tid};
-        if (cpu->known && cpu->last_ns < reader->end_ns)
-            return nt_import_event(reader->import, &last);
-    }
-    return true;
-}
-
 static void tell_left_out(const struct nt_pftrace *reader)
 {
     struct nt_import *import = reader->import;
@@ -230,8 +212,7 @@ static bool read_perfetto(struct nt_import *import)
     struct nt_pftrace reader = {import, .spool = {.error = import->error}};
     bool ok = nt_linux_start(&reader.state, import) && read_packets(&reader) &&
               nt_spool_drain(&reader.spool, on_record, &reader) &&
-              nt_pftrace_settle_frames(&reader, true) && reach_end(&reader) &&
-              nt_linux_finish(&reader.state);
+              nt_pftrace_settle_frames(&reader, true) && nt_linux_finish(&reader.state);
     if (ok)
         tell_left_out(&reader);
     free_reader(&reader);

@@ -11,12 +11,23 @@
 
 #define NT_PFTRACE_SHARED_CLOCKS 64 /* later ids belong to one sequence */
 
+enum nt_pftrace_track_event_type {
+    NT_PFTRACE_SLICE_BEGIN = 1,
+    NT_PFTRACE_SLICE_END,
+    NT_PFTRACE_INSTANT,
+    NT_PFTRACE_COUNTER
+};
+
 /* What the process tree and the tracks' descriptors say of a thread. */
 struct nt_pftrace_task {
     uint32_t pid;
     const char *name;      /* may be NULL */
     const char *program;   /* of the process that it leads; may be NULL */
     uint64_t throttled_ns; /* when the export last showed it held back by its quota */
+    uint32_t carrier;      /* of a goroutine: the thread that last ran it */
+    uint32_t later_tid;    /* what an exec made of its id, or 0 */
+    uint16_t cpu;          /* that it last got */
+    uint8_t state;         /* enum nt_switch_state, of its latest wait */
     bool kernel;
     bool described; /* to the second pass */
     bool placed;    /* the second pass has seen it get or leave a CPU */
@@ -87,7 +98,6 @@ struct nt_pftrace {
     struct nt_linux state;
     NT_ARRAY(struct nt_pftrace_frame) frames;
     uint64_t frames_ns;
-    uint64_t end_ns; /* 0 unless the export tells it */
     bool has_frames; /* it is nanotrail's export */
 };
 
@@ -102,6 +112,10 @@ bool nt_pftrace_read_tree(struct nt_pftrace *reader, const Pftrace__ProcessTree 
 /* In the second pass: describes the thread if that is news, and gives it its best name. */
 bool nt_pftrace_meet(struct nt_pftrace *reader, uint32_t tid, const char *comm,
                      struct nt_linux_task *task);
+/* The same for the thread of a track, whose records come from no CPU. */
+bool nt_pftrace_meet_on_track(struct nt_pftrace *reader, uint32_t tid, struct nt_linux_task *task);
+/* A thread that has been met gets or leaves the present CPU. */
+void nt_pftrace_place(struct nt_pftrace *reader, uint32_t tid);
 
 /* sequences.c. Applies a packet's clocks, defaults and names. With no time, it gives UINT64_MAX. */
 struct nt_pftrace_sequence *nt_pftrace_follow(struct nt_pftrace *reader,
@@ -117,6 +131,10 @@ bool nt_pftrace_read_frame(struct nt_pftrace *reader, struct nt_pftrace_track *t
 bool nt_pftrace_frame(struct nt_pftrace *reader, const Pftrace__Record *record);
 /* Applies the frames whose threads now have a CPU; with `all`, the others too. */
 bool nt_pftrace_settle_frames(struct nt_pftrace *reader, bool all);
+
+/* own.c. The kind is 0 for any event but one of nanotrail's own. */
+enum nt_event_kind nt_pftrace_own_kind(const Pftrace__Ftrace *event);
+bool nt_pftrace_own_event(struct nt_pftrace *reader, uint16_t cpu, const Pftrace__Ftrace *given);
 
 /* kernel.c */
 bool nt_pftrace_read_bundle(struct nt_pftrace *reader, const Pftrace__Bundle *bundle);

@@ -104,6 +104,23 @@ bool nt_pftrace_meet(struct nt_pftrace *reader, uint32_t tid, const char *comm,
         return false;
     return describe(reader, tid, task->comm);
 }
+
+bool nt_pftrace_meet_on_track(struct nt_pftrace *reader, uint32_t tid, struct nt_linux_task *task)
+{
+    const struct nt_pftrace_task *known = nt_pftrace_task(reader, tid);
+    uint16_t cpu = reader->state.cpu;
+    reader->state.cpu = NT_NO_CPU;
+    bool ok = known && nt_pftrace_meet(reader, known->later_tid ? known->later_tid : tid, "", task);
+    reader->state.cpu = cpu;
+    return ok;
+}
+
+void nt_pftrace_place(struct nt_pftrace *reader, uint32_t tid)
+{
+    struct nt_pftrace_task *task = nt_pftrace_task(reader, tid);
+    task->placed = true;
+    task->cpu = reader->state.cpu;
+}
 #else
 typedef int nt_no_perfetto_tasks; /* C forbids an empty file */
 #endif

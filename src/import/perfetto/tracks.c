@@ -12,13 +12,6 @@
 #define ANCESTOR_LIMIT 16
 #define MONOTONIC_CLOCK 3
 
-enum track_event_type {
-    SLICE_BEGIN = 1,
-    SLICE_END,
-    INSTANT,
-    COUNTER
-};
-
 static struct nt_pftrace_track *track_of(struct nt_pftrace *reader, uint64_t uuid)
 {
     uint64_t *number = nt_map_insert(&reader->track_by_uuid, uuid);
@@ -126,10 +119,12 @@ static bool read_event(struct nt_pftrace *reader, struct nt_pftrace_sequence *se
     Pftrace__Record__Slice marker = PFTRACE__RECORD__SLICE__INIT;
     marker.text = (char *)name_of(reader, sequence, event);
     marker.tid = owner_of(reader, track);
-    bool is_slice = event->type == SLICE_BEGIN || event->type == SLICE_END;
+    bool is_slice = event->type == NT_PFTRACE_SLICE_BEGIN || event->type == NT_PFTRACE_SLICE_END;
     /* The export's flows only repeat its wake-ups. */
-    if (sequence->is_nanotrail && (is_slice || event->n_flow_ids || event->n_terminating_flow_ids))
-        return !is_slice || nt_pftrace_read_frame(reader, track, time_ns, event, marker.text);
+    if (sequence->is_nanotrail && (event->n_flow_ids || event->n_terminating_flow_ids))
+        return true;
+    if (sequence->is_nanotrail && (is_slice || (event->type == NT_PFTRACE_INSTANT && !marker.tid)))
+        return nt_pftrace_read_frame(reader, track, time_ns, event, marker.text);
     if (!marker.tid) {
         uint64_t own = nt_map_get(&reader->track_by_uuid, sequence->track, 0);
         marker.tid = own && sequence->track ? reader->tracks.items[own - 1].tid : sequence->tid;
@@ -140,7 +135,7 @@ static bool read_event(struct nt_pftrace *reader, struct nt_pftrace_sequence *se
     }
     if (!*marker.text)
         marker.text = (char *)(track->name ? track->name : "unnamed");
-    if (event->type == COUNTER) {
+    if (event->type == NT_PFTRACE_COUNTER) {
         marker.value = (uint64_t)(event->counter_value ? event->counter_value
                                                        : llround(event->double_counter_value));
         return add(reader, time_ns, marker, NT_EVENT_COUNTER);
@@ -148,11 +143,11 @@ static bool read_event(struct nt_pftrace *reader, struct nt_pftrace_sequence *se
     if (!event->type && event->legacy_event)
         return read_legacy(reader, time_ns, marker, event->legacy_event);
     if (is_slice && uuid && !track->of_thread)
-        return read_request(reader, track, time_ns, marker, event->type == SLICE_BEGIN);
+        return read_request(reader, track, time_ns, marker, event->type == NT_PFTRACE_SLICE_BEGIN);
     return add(reader, time_ns, marker,
-               !is_slice                    ? NT_EVENT_MARK
-               : event->type == SLICE_BEGIN ? NT_EVENT_REGION_BEGIN
-                                            : NT_EVENT_REGION_END);
+               !is_slice                               ? NT_EVENT_MARK
+               : event->type == NT_PFTRACE_SLICE_BEGIN ? NT_EVENT_REGION_BEGIN
+                                                       : NT_EVENT_REGION_END);
 }
 
 bool nt_pftrace_read_tracks(struct nt_pftrace *reader, const Pftrace__Packet *packet)
@@ -191,7 +186,7 @@ bool nt_pftrace_marker(struct nt_pftrace *reader, const Pftrace__Record__Slice *
     struct nt_slice text = nt_slice_of(marker->text);
     struct nt_linux_task task;
     uint32_t key = 0;
-    if (!nt_pftrace_meet(reader, marker->tid, "", &task))
+    if (!nt_pftrace_meet_on_track(reader, marker->tid, &task))
         return false;
     if (marker->kind == NT_EVENT_MARK)
         return nt_linux_mark(state, task.tid, text);
