@@ -34,9 +34,11 @@ port=${site//*:/}
 expect_status 1 nanotrail view --listen "${port%/}"
 expect_match err 'cannot listen.*in use'
 
-# answers STATUS PATH-AND-QUERY [CURL-OPTION...]
+# answers STATUS-PATTERN PATH-AND-QUERY [CURL-OPTION...]
 answers() {
-    expect_equal "$(curl -s --noproxy '*' -o body -w '%{http_code}' "${@:3}" "$site$2")" "$1" "$2"
+    local status
+    status=$(curl -s --noproxy '*' -o body -w '%{http_code}' "${@:3}" "$site$2")
+    [[ $status =~ ^$1$ ]] || fail "the answer to $2 ${*:3} is $status, not $1"
 }
 answers 200 "?$token"
 expect_match body "default-src 'none'"
@@ -46,8 +48,12 @@ expect_json body '.trace.cpus == 2'
 for path in '' api/trace 'api/trace?token=' "api/trace?${token%?}" "api/trace?${token%?}g"; do
     answers 403 "$path"
 done
-for host in other.invalid localhost.other.invalid 127.0.0.1:80@other.invalid ''; do
+for host in other.invalid localhost.other.invalid; do
     answers 403 "api/trace?$token" -H "Host:$host"
+done
+# From version 1.0, libmicrohttpd refuses a malformed host itself.
+for host in 127.0.0.1:80@other.invalid ''; do
+    answers '40[03]' "api/trace?$token" -H "Host:$host"
 done
 answers 405 "api/trace?$token" -d x -D headers
 expect_match headers '^Allow: GET, HEAD'

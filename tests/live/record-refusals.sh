@@ -15,6 +15,8 @@ for verb in record doctor; do
 done
 [[ ! -e nanotrail.ntr ]] || fail "a recording that could not start left a file"
 
+# Linux 5.10 counts the rings as locked memory; guest/obstacles.sh tests what is said about that.
+[[ ${NT_GUEST:-} != 5.10 ]] || ulimit -l unlimited
 expect_status 0 setpriv --bounding-set -all,+bpf,+perfmon --inh-caps -all \
     nanotrail record -e syscall -- "$crossings" count 10
 expect_equal "$(syscall_count getppid --pid "$(command_pid)")" 100 "calls seen with two capabilities"

@@ -7,6 +7,7 @@ declare -A left_out=(
     [clock-step]="it moves the clock by LD_PRELOAD, which a static program ignores"
     [import-perf]="it needs perf"
     [manual]="the manual shows CTF and OTF2, which the static program lacks"
+    [noise]="it needs a compiler; guest/noise.sh has its like"
     [record-network]="it needs nftables; guest/network.sh has its like"
     [runtimes]="it needs Go; guest/runtimes.sh has its like"
     [symbols]="it needs a C++ compiler"
