@@ -23,7 +23,7 @@ list(FILTER uncalled EXCLUDE REGEX "^gnutls_global_")
 list(TRANSFORM uncalled REPLACE "(.+)" "LINKER:--defsym=\\1=abort")
 
 add_executable(nanotrail_static EXCLUDE_FROM_ALL src/cli/main.c src/import/ctf.c src/export/otf2.c
-               packaging/static.c)
+               packaging/static.c packaging/elfutils_trees.c)
 add_dependencies(nanotrail_static nanotrail_cli nanotrail_core)
 target_include_directories(nanotrail_static PRIVATE include src ${NANOTRAIL_GENERATED_DIR})
 target_compile_definitions(nanotrail_static PRIVATE NT_VERSION="${PROJECT_VERSION}")
