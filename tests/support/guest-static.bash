@@ -42,6 +42,7 @@ alone() {
 # The tests' own tools and subjects need libraries. Those go under /harness, where only they look.
 add_harness() {
     local folder loader
+    mkdir -p "$NT_BUILD/bin"
     cp "$NT_BUILD/static/bin/nanotrail" "$NT_BUILD/bin/nanotrail"
     for folder in "$NT_SOURCE/tests" "$NT_BUILD"; do
         mkdir -p "root$folder"
