@@ -1,6 +1,14 @@
 # shellcheck shell=bash
-# A redis that stalls in three ways, for tests and benchmarks of triggers. Source it after flight.sh.
+# A redis that stalls in three ways, for tests and benchmarks. Source it after tests/lib.sh.
 need redis-server redis-benchmark redis-cli
+
+# Defines now(), in microseconds. In Redis 8 a script's TIME stands still, but it has os.clock.
+lua_now="local os = rawget(_G, 'os')
+    local function now()
+        if os then return os.clock() * 1e6 end
+        local time = redis.call('time')
+        return time[1] * 1e6 + time[2]
+    end"
 
 # start_redis [PREFIX...]: sets `port` and `server`.
 # shellcheck disable=SC2120 # its arguments are optional
@@ -25,7 +33,7 @@ stall() {
         wait $!
         ;;
     user) redis-cli -p "$port" eval "
-        local function now() local t = redis.call('time'); return t[1] * 1e6 + t[2] end
+        $lua_now
         local start = now()
         for i = 1, 20000 do
             for j = 1, 1e5 do end
