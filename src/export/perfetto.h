@@ -34,6 +34,7 @@ uint32_t nt_perfetto_tid(const struct nt_slices *slices, const struct nt_model *
 
 struct nt_perfetto_cpu {
     struct nt_event state; /* its last `cpu` event */
+    struct nt_event gap;   /* one that reaches into the range, if it has a kind */
     bool begun;
 };
 

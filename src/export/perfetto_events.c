@@ -2,6 +2,7 @@
 #ifdef NT_HAVE_PROTOBUF
 #include "export/perfetto.h"
 
+#include "analysis/veil/veil.h"
 #include "base/map.h"
 #include "format/mark_text.h"
 
@@ -16,7 +17,7 @@ struct ftrace_writer {
     FILE *out;
     uint64_t flows;
     struct nt_map counters; /* a node and a name -> the counter's number, from 1 */
-    struct nt_map cpus;     /* those that have had a switch in the range */
+    struct nt_map cpus;     /* a CPU -> the thread that the last switch written put on it */
 };
 
 struct task {
@@ -42,11 +43,10 @@ static struct task task_of(struct ftrace_writer *writer, uint32_t tid)
 }
 
 static void write_switch(struct ftrace_writer *writer, const struct nt_event *event,
-                         Perfetto__FtraceEvent record)
+                         struct task previous, Perfetto__FtraceEvent record)
 {
-    struct task previous = task_of(writer, (uint32_t)event->a);
     struct task next = task_of(writer, event->id);
-    if (!nt_map_put(&writer->cpus, event->cpu, true))
+    if (!nt_map_put(&writer->cpus, event->cpu, (uint32_t)next.tid))
         nt_model_fail_memory(writer->model);
     if (!previous.tid && !next.tid && nt_filter_names_threads(writer->filter))
         return;
@@ -106,13 +106,13 @@ static void write_cpu_event(struct ftrace_writer *writer, const struct nt_event 
     Perfetto__CpuStateFtraceEvent state = PERFETTO__CPU_STATE_FTRACE_EVENT__INIT;
     bool idle = event->kind == NT_EVENT_IDLE;
     record.timestamp = event->time_ns;
-    record.pid = thread ? nt_model_carrier(writer->model, thread)->tid : 0;
+    record.pid = thread ? nt_perfetto_tid(writer->slices, writer->model, thread->tid) : 0;
     if (event->kind == NT_EVENT_SWITCH) {
-        write_switch(writer, event, record);
+        write_switch(writer, event, task_of(writer, (uint32_t)event->a), record);
     } else if (event->kind == NT_EVENT_RUNNING) {
         /* Perfetto learns only from a switch who has a CPU. */
-        if (!thread || record.pid != event->id)
-            write_switch(writer, &(struct nt_event){.cpu = event->cpu, .id = event->id}, record);
+        if (!thread || record.pid != nt_perfetto_tid(writer->slices, writer->model, event->id))
+            write_switch(writer, event, task_of(writer, 0), record);
     } else if (event->kind == NT_EVENT_FORK || event->kind == NT_EVENT_EXIT) {
         write_birth_or_exit(writer, event, thread, record);
     } else if (event->kind == NT_EVENT_WAKEUP) {
@@ -181,16 +181,26 @@ static void write_lane_event(struct ftrace_writer *writer, const struct nt_event
     nt_perfetto_event(writer->out, event->time_ns, &mark);
 }
 
-/* A range begins with threads on the CPUs, which got them before it. */
+/*
+ * A range begins with threads on the CPUs, which got them before it. And a new name can bring a
+ * running thread into the filter, or take it out: then it ends, as far as the file shows.
+ */
 static void on_span(void *context, const struct nt_span *span)
 {
     struct ftrace_writer *writer = context;
-    if (!span->thread || nt_map_find(&writer->cpus, span->cpu) ||
-        !nt_filter_cpu(writer->filter, span->cpu))
+    if (!span->thread || !nt_filter_cpu(writer->filter, span->cpu))
         return;
+    const uint64_t *shown = nt_map_find(&writer->cpus, span->cpu);
+    uint32_t tid = nt_perfetto_tid(writer->slices, writer->model, span->thread->tid);
+    if (shown && !*shown == !tid)
+        return;
+    struct nt_event change = {.cpu = span->cpu, .id = tid, .b = NT_SWITCH_DEAD};
+    struct task previous = task_of(writer, 0);
+    if (shown && *shown)
+        previous = (struct task){(int32_t)*shown, NT_ANOTHER_PROCESS};
     Perfetto__FtraceEvent record = PERFETTO__FTRACE_EVENT__INIT;
     record.timestamp = span->start_ns;
-    write_switch(writer, &(struct nt_event){.cpu = span->cpu, .id = span->thread->tid}, record);
+    write_switch(writer, &change, previous, record);
 }
 
 static void on_event(void *context, const struct nt_event *event, const struct nt_thread *thread)

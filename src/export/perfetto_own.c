@@ -113,6 +113,8 @@ static void begin_cpu(struct nt_perfetto_own *own, struct nt_perfetto_cpu *cpu)
     cpu->begun = true;
     cpu->state.time_ns = own->slices->from_ns;
     write_own(own, cpu->state);
+    if (cpu->gap.kind)
+        write_own(own, cpu->gap);
     if (current)
         write_running(own, cpu->state.time_ns, cpu->state.cpu, current->tid, 0);
 }
@@ -194,6 +196,12 @@ static void on_event(void *context, const struct nt_event *event, const struct n
         begin_cpu(own, cpu);
     if (cpu && event->kind == NT_EVENT_CPU)
         cpu->state = *event;
+    if (cpu && event->kind == NT_EVENT_GAP && event->time_ns < slices->from_ns &&
+        event->b > slices->from_ns - event->time_ns) {
+        cpu->gap = *event;
+        cpu->gap.b -= slices->from_ns - event->time_ns;
+        cpu->gap.time_ns = slices->from_ns;
+    }
     if (!in_range || event->kind == NT_EVENT_SWITCH)
         return;
     if (event->kind == NT_EVENT_GROUPS)

@@ -60,6 +60,31 @@ expect_round_trip own.ntr --time 9ms,12ms
 expect_json back.json '[.rows[] | select(.kind != "syscall") | [.name, .total_ns]] ==
     [["idle", 3e6], ["user", 3e6], ["timer", 3e6]]'
 
+# A name that changes on a CPU, a waker that is left out, and a range that begins in a gap.
+nanotrail import - -o own.ntr 2>/dev/null <<END
+0 - thread tid=5 pid=5 name=shell
+0 0 running tid=5
+1ms 0 fork tid=6 pid=6
+2ms 0 switch prev=5 state=sleeping next=6
+3ms 0 rename tid=6 name=program
+3ms 0 exec tid=6
+19ms 0 wakeup tid=5
+20ms 0 switch prev=6 state=sleeping next=5
+22ms 0 gap lost=5 ns=3ms
+25ms 0 running tid=5
+29ms 0 fault
+END
+for part in shell:9e6 program:17e6; do
+    export_as perfetto own.pftrace own.ntr --comm "${part%:*}"
+    nanotrail import own.pftrace -o back.ntr 2>/dev/null
+    nanotrail report back.ntr --json >back.json 2>/dev/null
+    expect_json back.json ".mode_ns.user == ${part#*:} and .mode_ns.unknown == 3e6"
+    nanotrail dump back.ntr >back.txt 2>/dev/null
+    expect_no_match back.txt 'tid=2000000'
+done
+expect_round_trip own.ntr --time 23ms,28ms
+expect_json back.json '.lost_events == 5'
+
 # written NAME: imports the trace of that test, or fails if it has none.
 written() {
     sed '/^\$ /,$d' "$NT_SOURCE/tests/traces/$1" >trace.txt

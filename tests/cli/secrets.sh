@@ -134,6 +134,24 @@ if has_viewer; then
     expect_no_match asked.txt FOREIGN
 fi
 
+# The last news of any thread is a new name, and a barrier's group is another process's id.
+nanotrail import - -o renamed.ntr 2>/dev/null <<'END'
+0 - thread tid=777701 pid=777701 name=FOREIGNlauncher
+0 - thread tid=5 pid=5 name=mine
+0 0 running tid=5
+1ms - barrier_arrive tid=5 name=meeting group=777701
+2ms 0 rename tid=5 name=FOREIGNname
+4ms 0 switch prev=5 state=sleeping next=0
+END
+mkdir renamed
+for format in perfetto ctf otf2 tau; do
+    nanotrail export renamed.ntr --comm mine -f $format -o renamed/$format 2>err ||
+        expect_match err 'was built without'
+done
+decode renamed >renamed.txt
+expect_match renamed.txt meeting
+expect_no_match renamed.txt 'FOREIGN|7777[0-9][0-9]'
+
 for filter in --pid=99 --comm=nobody --cpu=9; do
     expect_status 1 nanotrail view "$filter" --svg none.svg
     expect_match err 'no thread matches|no CPU'

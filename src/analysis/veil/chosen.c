@@ -111,7 +111,10 @@ static void end_life(struct nt_chosen *chosen, const struct nt_thread *thread, u
 static void on_thread_end(void *context, const struct nt_thread *thread)
 {
     struct nt_chosen *chosen = context;
-    if (chosen->described != thread->tid)
+    /* If that event gave the id to a new thread, that one is still to be looked at. */
+    if (chosen->described == thread->tid)
+        count(chosen, thread, chosen->described_ns);
+    else
         catch_up(chosen);
     end_life(chosen, thread, nt_model_now(chosen->model) + 1);
 }

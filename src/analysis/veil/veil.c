@@ -166,6 +166,11 @@ static bool hide_others(struct pass *pass, struct nt_event *event)
         uint32_t id = (uint32_t)nt_kind_field_get(field, event);
         nt_kind_field_set(field, event, nt_chosen_standing(veil->chosen, id, event->time_ns).id);
     }
+    /* An MPI job's group is its launcher's id. Other groups are no ids, and must stay apart. */
+    if (event->kind == NT_EVENT_BARRIER_ARRIVE) {
+        uint64_t id = nt_chosen_standing(veil->chosen, event->a >> 32, event->time_ns).id;
+        event->a = id == NT_HIDDEN_ID ? event->a : id << 32 | (uint32_t)event->a;
+    }
     return true;
 }
 
