@@ -47,7 +47,7 @@ follow --standalone
 steps=(2cpu 1cpu)
 nanotrail record --flight 16M --control "$PWD/control" -o snapshots 2>recorder.log &
 recorder=$!
-wait_until test -S control
+wait_until grep -qs Listening recorder.log
 follow --control control
 
 # The recorder's end ends top too.

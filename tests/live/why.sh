@@ -17,13 +17,9 @@ explain() {
     expect_status 0 nanotrail why --json -- "$NT_BUILD/workloads/waits" "$1"
 }
 
-# A guest's CPUs take turns in the emulator, and its kernel counts those stalls as the culprit's time.
-# shellcheck disable=SC2016
-burnt='[.causes[] | select(.comm == "culprit" and (.kind == "user" or (.kind == "stall" and $ENV.NT_GUEST))).ns] | add'
-
 for kind in pipe futex socket child; do
     explain "$kind"
-    expect_json out "$common"'(first | .comm == "culprit" and .kind == "user") and ('"$burnt"') > 400e6'
+    expect_json out "$common"'(first | .comm == "culprit" and .kind == "user" and .ns > 400e6)'
     nanotrail report --comm waits --json >report.json
     # shellcheck disable=SC2016
     expect_json report.json --arg reason "$kind" \

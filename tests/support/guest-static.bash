@@ -3,6 +3,7 @@
 source "$(dirname "$0")/../lib.sh"
 [[ -n ${NT_GUEST:-} ]] || skip "this runs only in a guest"
 
+# slow/static.sh runs those that need tools, on the host.
 declare -A left_out=(
     [clock-step]="it moves the clock by LD_PRELOAD, which a static program ignores"
     [import-perf]="it needs perf"
@@ -61,11 +62,6 @@ live() {
         LD_LIBRARY_PATH="/harness/lib/$(uname -m)-linux-gnu" bash "$NT_SOURCE/tests/live/$1.sh"
 }
 
-if (($# == 0)); then
-    tests=("$NT_SOURCE"/tests/live/*.sh)
-    tests=("${tests[@]##*/}")
-    set -- alone "${tests[@]%.sh}"
-fi
 failed=()
 for case; do
     began=$SECONDS
@@ -80,7 +76,7 @@ for case; do
         grep '^SKIP' "$case.log" || true
         echo "passed: $case, in $((SECONDS - began)) s"
     else
-        grep -v guest-static.bash "$case.log" | tail -n 6 | cut -c 1-1500
+        grep -v guest-static.bash "$case.log" | tail -n 12 | cut -c 1-1500
         echo "FAILED: $case, in $((SECONDS - began)) s"
         failed+=("$case")
     fi
