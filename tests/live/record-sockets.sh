@@ -6,10 +6,10 @@ need_recorder
 
 # shellcheck disable=SC2016
 expect_status 0 nanotrail record -- bash -c '
-    for job in tcp4 tcp6 unix "tcp4 0"; do
+    for job in tcp4 tcp6 unix "tcp4 0" "tcp4 8 defer"; do
         "$NT_BUILD/workloads/transfers" $job >port &
         wait $!
-        echo "${job% *} $! $? $(<port)"
+        echo "${job%% *} $! $? $(<port)"
     done'
 own_events >own-events
 nanotrail dump | grep ' socket' >all-events

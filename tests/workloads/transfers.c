@@ -1,7 +1,7 @@
 /*
- * transfers tcp4|tcp6|unix [BACKLOG]: connects to itself on loopback, and sends 101, 102... bytes
- * from client to server, each time with another of the calls that write and read. Exits with 77 if
- * the machine lacks the protocol.
+ * transfers tcp4|tcp6|unix [BACKLOG [defer]]: connects to itself on loopback, and sends 101, 102...
+ * bytes from client to server, each time with another of the calls that write and read. With
+ * `defer`, the first data ends the handshake. Exits with 77 if the machine lacks the protocol.
  */
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -87,6 +87,9 @@ int main(int argc, char **argv)
     if (bind(listener, &address.any, size) != 0)
         return 77;
     size = sizeof address;
+    int defer_seconds = 10;
+    if (argc > 3)
+        setsockopt(listener, IPPROTO_TCP, TCP_DEFER_ACCEPT, &defer_seconds, sizeof defer_seconds);
     if (getsockname(listener, &address.any, &size) != 0 ||
         listen(listener, argc > 2 ? atoi(argv[2]) : 8) != 0 ||
         connect(client, &address.any, size) != 0)

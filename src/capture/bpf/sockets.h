@@ -55,7 +55,7 @@ static __always_inline int on_readable(struct sock *socket)
     return (__s32)(end - tcp->copied_seq) > 0 ? on_tcp_arrival(socket, tcp, end) : 0;
 }
 
-/* `alone` is for kernels on which nothing else shows a write. */
+/* `alone` is for kernels on which only TCP's tracepoints show anything else. */
 static __always_inline int on_packet(const struct sk_buff *packet, bool alone)
 {
     struct sock *socket = packet->sk;
@@ -70,9 +70,10 @@ static __always_inline int on_packet(const struct sk_buff *packet, bool alone)
         return !alone && is_udp(socket) ? on_udp_packet(socket, packet) : 0;
     /* TCP keeps its data in pages, so a packet with none is a bare acknowledgement. */
     __u32 bytes = packet->data_len;
-    return bytes && state != TCP_SYN_SENT
-               ? on_tcp_packet(socket, (const struct tcp_sock *)socket, bytes, alone)
-               : 0;
+    const struct tcp_sock *tcp = (const struct tcp_sock *)socket;
+    if (!bytes)
+        return alone ? on_tcp_acknowledgement(socket, tcp) : 0;
+    return state != TCP_SYN_SENT ? on_tcp_packet(socket, tcp, bytes, alone) : 0;
 }
 
 /* Fires for each segment that an established connection receives, with `data` at its header. */

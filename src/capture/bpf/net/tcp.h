@@ -8,7 +8,7 @@
  * or a timer let it go. The socket's state at that moment tells what had held it back.
  *
  * A packet's socket cannot be converted to a `tcp_sock` whose fields are read directly, so whatever
- * on_tcp_packet calls reads them with BPF_CORE_READ.
+ * is called for a packet reads them with BPF_CORE_READ.
  */
 #ifndef NT_CAPTURE_BPF_NET_TCP_H
 #define NT_CAPTURE_BPF_NET_TCP_H
@@ -208,10 +208,23 @@ static __always_inline int on_tcp_arrival(const struct sock *socket, const struc
     struct known_tcp *own = &known->tcp;
     if (own->hello_bytes ||
         (*arrived == own->peer_first && known->description & NT_SOCKET_ACCEPTED))
-        follow_first_exchange(number, end, tcp->write_seq - own->own_first);
+        follow_first_exchange(number, end, BPF_CORE_READ(tcp, write_seq) - own->own_first);
     *arrived = end;
     settle_retransmit(number, own, tcp);
     return report_use(NT_EVENT_SOCKET_ARRIVE, number, 0);
+}
+
+/*
+ * Data that ends a handshake, as with TCP_DEFER_ACCEPT, does not pass TCP's own tracepoint. It is
+ * acknowledged at once.
+ */
+static __always_inline int on_tcp_acknowledgement(const struct sock *socket,
+                                                  const struct tcp_sock *tcp)
+{
+    bool may_be_unseen = socket->__sk_common.skc_state == TCP_ESTABLISHED &&
+                         BPF_CORE_READ(tcp, data_segs_in) == 1 &&
+                         BPF_CORE_READ(tcp, rcv_nxt) != BPF_CORE_READ(tcp, copied_seq);
+    return may_be_unseen ? on_tcp_arrival(socket, tcp, BPF_CORE_READ(tcp, rcv_nxt)) : 0;
 }
 
 static __always_inline int on_tcp_read(const struct sock *socket, const struct tcp_sock *tcp,

@@ -173,6 +173,7 @@ struct tcp_sock {
     __u32 total_retrans;
     __u32 dsack_dups;
     __u64 bytes_received;
+    __u32 data_segs_in;
     __u64 bytes_acked;
     __u64 bytes_retrans;
     __u64 tcp_clock_cache;
