@@ -40,7 +40,7 @@ whole "$(ctl snapshot)"
 unharmed
 
 kill -STOP "$recorder"
-incident storm storm 200 >/dev/null
+crossings count 5000
 unharmed
 expect_status 1 nanotrail ctl stop --timeout 100ms
 expect_match err "may be stopped"
