@@ -76,7 +76,7 @@ for case; do
         grep '^SKIP' "$case.log" || true
         echo "passed: $case, in $((SECONDS - began)) s"
     else
-        grep -v guest-static.bash "$case.log" | tail -n 12 | cut -c 1-1500
+        grep -v guest-static.bash "$case.log" | grep -m 2 -B 6 -A 4 FAIL: | cut -c 1-1500 || true
         echo "FAILED: $case, in $((SECONDS - began)) s"
         failed+=("$case")
     fi
