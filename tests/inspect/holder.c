@@ -1,6 +1,7 @@
 /* holder SYNCED MAPPED: waits for a timer, a mutex, a file's sync and pages of a file. */
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #define STRIDE 131072
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static volatile int wanted;
 static volatile int after; /* keeps a call from being the last thing in its function */
 
 static inline __attribute__((always_inline)) void doze(void)
@@ -18,6 +20,7 @@ static inline __attribute__((always_inline)) void doze(void)
 
 APART void *want(void *unused)
 {
+    wanted = 1;
     pthread_mutex_lock(&lock); /* wants */
     after++;
     return unused;
@@ -25,6 +28,8 @@ APART void *want(void *unused)
 
 APART void hold(void)
 {
+    while (!wanted)
+        sched_yield();
     doze();
     pthread_mutex_unlock(&lock);
     after++;
