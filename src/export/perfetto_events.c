@@ -25,13 +25,6 @@ struct task {
     char comm[4 * NT_COMM_SIZE];
 };
 
-uint32_t nt_perfetto_tid(const struct nt_slices *slices, const struct nt_model *model, uint32_t tid)
-{
-    const struct nt_thread *thread = tid ? nt_model_find_thread(model, tid) : NULL;
-    bool shown = thread ? thread->selected : !nt_filter_names_threads(slices->export->scan->filter);
-    return !shown ? 0 : thread ? nt_model_carrier(model, thread)->tid : tid;
-}
-
 static struct task task_of(struct ftrace_writer *writer, uint32_t tid)
 {
     struct task task = {(int32_t)nt_perfetto_tid(writer->slices, writer->model, tid), "swapper"};

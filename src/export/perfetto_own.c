@@ -56,6 +56,13 @@ static void write_own(struct nt_perfetto_own *own, struct nt_event event)
                        event.kind == NT_EVENT_GAP && event.a != 0 && event.cpu != NT_NO_CPU);
 }
 
+uint32_t nt_perfetto_tid(const struct nt_slices *slices, const struct nt_model *model, uint32_t tid)
+{
+    const struct nt_thread *thread = tid ? nt_model_find_thread(model, tid) : NULL;
+    bool shown = thread ? thread->selected : !nt_filter_names_threads(slices->export->scan->filter);
+    return !shown ? 0 : thread ? nt_model_carrier(model, thread)->tid : tid;
+}
+
 static bool is_shown(const struct nt_perfetto_own *own, const struct nt_thread *thread)
 {
     return thread && thread->selected && nt_slices_lane(own->slices, thread);

@@ -157,15 +157,13 @@ void nt_call_restore(struct nt_model *model, struct thread *thread, const struct
     /* These open no call, but are kept as frames for the sake of their names. */
     if (kind == NT_EVENT_STACK)
         thread->blocked_stack = key;
-    else if (kind == NT_EVENT_WAKEUP)
-        nt_wait_tell_reason(model, thread, key, start_ns);
     else if (kind == NT_EVENT_BARRIER_ARRIVE && nt_rank_make(model, thread))
         rank_of(thread)->name = key;
     else if (cpu && kind == NT_EVENT_TIMER_ENTER)
         cpu->timer_function = key;
     else if (cpu && kind == NT_EVENT_BLOCK_ISSUE)
         cpu->completion = (struct pending){.start_ns = start_ns, .device = key};
-    if (kind == NT_EVENT_BLOCK_ISSUE || kind == NT_EVENT_WAKEUP || kind == NT_EVENT_BARRIER_ARRIVE)
+    if (kind == NT_EVENT_BLOCK_ISSUE || kind == NT_EVENT_BARRIER_ARRIVE)
         return;
     if (cpu)
         stack = &cpu->interrupts;

@@ -191,7 +191,10 @@ static void apply_state(struct nt_model *model, struct cpu *cpu, const struct nt
         break;
     case NT_EVENT_THREAD_FRAME:
         thread = cpu ? cpu->current : event->id ? live_thread(model, event->id) : NULL;
-        if (thread)
+        if (thread && (uint8_t)(event->a >> 32) == NT_EVENT_WAKEUP)
+            nt_wait_tell_reason(model, thread, (uint32_t)event->a,
+                                model->now_ns - NT_MIN(event->b, model->now_ns));
+        else if (thread)
             nt_call_restore(model, thread, event);
         break;
     case NT_EVENT_BLOCK_PENDING:
