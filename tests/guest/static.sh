@@ -8,13 +8,13 @@ need "${tools[@]}" /usr/bin/python3
 
 # These judge durations, so they run where an instruction takes a nanosecond. That clock needs a
 # guest with one CPU. The others get two CPUs and the real clock.
-timed_cases=' budget diff flight-redis inspect-port redis-requests rotation top why '
+timed_cases=' budget diff flight-redis inspect inspect-port redis-requests rotation top why '
 
 # boot GUEST timed|plain [CASE...]
 boot() {
     (($# > 2)) || return 0
     local options=(--kernel "${1#arm64-}" --disk 1G --memory 2G --timeout 7200)
-    if [[ $2 == timed ]]; then options+=(--cpus 1 --count --skip-idle); else options+=(--read-rate 20); fi
+    [[ $2 == plain ]] || options+=(--cpus 1 --count --skip-idle --read-rate 20)
     local NT_BUILD=$NT_BUILD root=${XDG_CACHE_HOME:-$HOME/.cache}/nanotrail/arm64
     if [[ $1 == arm64-* ]]; then
         "$NT_SOURCE/scripts/build-static" arm64 >log 2>&1 || fail "$(<log)"

@@ -33,11 +33,8 @@ expect_match events ' switch '
 expect_no_match events ' (sample|wait_stack|waker_stack|file) '
 nanotrail check
 
-# The lock is held for longer than it takes to start the second flock.
-seconds=0.2
-[[ -z ${NT_GUEST:-} ]] || seconds=5
-nanotrail why --json -- sh -c "flock deploy.lock sh -c ': >held; exec sleep $seconds' &
-    until [ -e held ]; do sleep 0.01; done; flock deploy.lock true" >why.json
+nanotrail why --json -- sh -c 'flock deploy.lock sh -c ": >held; exec sleep 0.2" &
+    until [ -e held ]; do sleep 0.01; done; flock deploy.lock true' >why.json
 expect_json why.json 'any(.causes[]; .comm == "sleep" and (.file // "" | endswith("/deploy.lock")))'
 
 expect_status 2 nanotrail record --inspect --duration 1s
