@@ -167,12 +167,6 @@ static void on_steal(void *context, const struct nt_steal *steal)
                                          .a = stall->end_ns - stall->start_ns});
 }
 
-static bool names_task(enum nt_event_kind kind)
-{
-    return kind == NT_EVENT_TASK_START || kind == NT_EVENT_TASK_RUN || kind == NT_EVENT_TASK_STOP ||
-           kind == NT_EVENT_TASK_WAKE;
-}
-
 static bool is_wanted(const struct nt_perfetto_own *own, const struct nt_event *event,
                       const struct nt_thread *thread)
 {
@@ -185,7 +179,7 @@ static bool is_wanted(const struct nt_perfetto_own *own, const struct nt_event *
     case NT_EVENT_BARRIER_RELEASE:
         return is_shown(own, thread) && is_shown(own, other);
     default:
-        return is_shown(own, thread) && (!names_task(event->kind) || is_shown(own, other));
+        return is_shown(own, thread) && (!nt_kind_names_task(event->kind) || is_shown(own, other));
     }
 }
 

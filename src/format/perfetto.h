@@ -18,4 +18,11 @@
      NT_KIND_BIT(NT_EVENT_BARRIER_ARRIVE) | NT_KIND_BIT(NT_EVENT_BARRIER_LEAVE) |                  \
      NT_KIND_BIT(NT_EVENT_BARRIER_RELEASE))
 
+/* Whether the low half of `a` is a task's id. */
+static inline bool nt_kind_names_task(enum nt_event_kind kind)
+{
+    return kind == NT_EVENT_TASK_START || kind == NT_EVENT_TASK_RUN || kind == NT_EVENT_TASK_STOP ||
+           kind == NT_EVENT_TASK_WAKE;
+}
+
 #endif

@@ -55,7 +55,7 @@ static __always_inline int on_readable(struct sock *socket)
     return (__s32)(end - tcp->copied_seq) > 0 ? on_tcp_arrival(socket, tcp, end) : 0;
 }
 
-/* `alone` is for kernels on which only TCP's tracepoints show anything else. */
+/* `alone` is for kernels with no probes on sockets, where packets must show writes too. */
 static __always_inline int on_packet(const struct sk_buff *packet, bool alone)
 {
     struct sock *socket = packet->sk;

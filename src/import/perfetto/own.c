@@ -91,8 +91,7 @@ static bool without_cpu(struct nt_pftrace *reader, const struct nt_event *event)
         state->groups |= (uint32_t)event->a;
         for (size_t i = 0; !(event->a & NT_GROUP_SCHED) && i < state->cpus.count; i++)
             state->cpus.items[i].known = false;
-    } else if (event->kind == NT_EVENT_TASK_RUN || event->kind == NT_EVENT_TASK_START ||
-               event->kind == NT_EVENT_TASK_STOP || event->kind == NT_EVENT_TASK_WAKE) {
+    } else if (nt_kind_names_task(event->kind)) {
         struct nt_pftrace_task *task = nt_pftrace_task(reader, (uint32_t)event->a);
         if (!task)
             return false;
