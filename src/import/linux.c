@@ -329,6 +329,12 @@ uint32_t nt_linux_current(const struct nt_linux *state)
     return cpu->known ? cpu->tid : 0;
 }
 
+bool nt_linux_is_on(const struct nt_linux *state, uint32_t tid, uint32_t cpu)
+{
+    return cpu < state->cpus.count && state->cpus.items[cpu].known &&
+           state->cpus.items[cpu].tid == tid;
+}
+
 static void tell_missing(const struct nt_linux *state)
 {
     struct nt_import *import = state->import;

@@ -105,6 +105,9 @@ bool nt_linux_switch_in(struct nt_linux *state, const struct nt_linux_place *pla
 /* The thread of the present record, or 0. */
 uint32_t nt_linux_current(const struct nt_linux *state);
 
+/* Whether that thread is known to be on that CPU, which need not exist. */
+bool nt_linux_is_on(const struct nt_linux *state, uint32_t tid, uint32_t cpu);
+
 /* Says who a thread is, if that is news. `pid` may be 0 and `comm` empty. Gives no counted event.
  */
 bool nt_linux_describe(struct nt_linux *state, uint32_t tid, uint32_t pid, struct nt_slice comm);

@@ -175,19 +175,12 @@ static bool off_cpu(struct nt_pftrace *reader, const struct nt_pftrace_frame *fr
 /* NT_NO_CPU while the frame's thread, which must have been met, or its idle task is on none. */
 static uint16_t cpu_of(struct nt_pftrace *reader, const struct nt_pftrace_frame *frame)
 {
-    const struct nt_linux *state = &reader->state;
-    if (frame->cpu != NT_NO_CPU) {
-        bool is_idle = frame->cpu < state->cpus.count && state->cpus.items[frame->cpu].known &&
-                       state->cpus.items[frame->cpu].tid == 0;
-        return is_idle ? frame->cpu : NT_NO_CPU;
-    }
+    if (frame->cpu != NT_NO_CPU)
+        return nt_linux_is_on(&reader->state, 0, frame->cpu) ? frame->cpu : NT_NO_CPU;
     uint32_t carrier = nt_pftrace_task(reader, frame->tid)->carrier;
     uint32_t tid = carrier ? carrier : frame->tid;
     const struct nt_pftrace_task *task = nt_pftrace_task(reader, tid);
-    if (!task || task->cpu >= state->cpus.count)
-        return NT_NO_CPU;
-    const struct nt_linux_cpu *cpu = &state->cpus.items[task->cpu];
-    return cpu->known && cpu->tid == tid ? task->cpu : NT_NO_CPU;
+    return task && nt_linux_is_on(&reader->state, tid, task->cpu) ? task->cpu : NT_NO_CPU;
 }
 
 bool nt_pftrace_settle_frames(struct nt_pftrace *reader, bool all)

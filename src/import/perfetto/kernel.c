@@ -309,10 +309,10 @@ static bool on_event(struct nt_pftrace *reader, const Pftrace__Ftrace *event)
 static bool repeats_running(const struct nt_linux *state, uint32_t number,
                             const Pftrace__Ftrace *event)
 {
-    const struct nt_linux_cpu *cpu = number < state->cpus.count ? &state->cpus.items[number] : NULL;
     return state->groups_are_given && event->event_case == EVENT(SCHED_SWITCH) &&
-           event->sched_switch->prev_pid == 0 && cpu && cpu->known &&
-           cpu->last_ns == state->time_ns && cpu->tid == event->sched_switch->next_pid;
+           event->sched_switch->prev_pid == 0 &&
+           nt_linux_is_on(state, event->sched_switch->next_pid, number) &&
+           state->cpus.items[number].last_ns == state->time_ns;
 }
 
 bool nt_pftrace_tracepoint(struct nt_pftrace *reader, uint32_t cpu, const Pftrace__Ftrace *event)
