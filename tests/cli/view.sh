@@ -52,8 +52,10 @@ for host in other.invalid localhost.other.invalid; do
     answers 403 "api/trace?$token" -H "Host:$host"
 done
 # From version 1.0, libmicrohttpd refuses a malformed host itself.
+refusal=403
+! pkg-config --atleast-version=1.0 libmicrohttpd || refusal='40[03]'
 for host in 127.0.0.1:80@other.invalid ''; do
-    answers '40[03]' "api/trace?$token" -H "Host:$host"
+    answers "$refusal" "api/trace?$token" -H "Host:$host"
 done
 answers 405 "api/trace?$token" -d x -D headers
 expect_match headers '^Allow: GET, HEAD'
