@@ -82,6 +82,29 @@ void nt_cpu_report_until(struct nt_model *model, struct cpu *cpu, uint64_t time_
     report_span(model, cpu, time_ns, ACTIVITY_STALL);
 }
 
+/* A CPU's next event decides what it did since its last, and a later one what its stall was. */
+bool nt_cpu_is_undecided(const struct nt_model *model, const struct cpu *cpu, uint64_t time_ns,
+                         bool patient)
+{
+    if (!cpu)
+        return false;
+    if (cpu->stall_end_ns > model->from_ns && cpu->stall_start_ns < time_ns &&
+        model->now_ns <= cpu->stall_end_ns + NT_STEAL_NOTICED_WITHIN_NS)
+        return true;
+    if (!cpu->current || cpu->settled_ns >= time_ns)
+        return false;
+    return patient || (!cpu->current->public.idle && cpu->quiet_limit_ns != UINT64_MAX);
+}
+
+bool nt_model_awaits_cpus(const struct nt_model *model, uint64_t time_ns)
+{
+    for (size_t i = 0; i < model->cpus.count; i++) {
+        if (nt_cpu_is_undecided(model, model->cpus.items[i], time_ns, false))
+            return true;
+    }
+    return false;
+}
+
 void nt_cpu_end_summary(struct nt_model *model, struct cpu *cpu)
 {
     cpu->summary.end_ns = cpu->settled_ns;

@@ -84,8 +84,9 @@ bool nt_model_advance(struct nt_model *model, uint64_t time_ns, struct nt_error 
 {
     model->now_ns = NT_MAX(model->now_ns, time_ns);
     for (size_t i = 0; i < model->cpus.count; i++) {
-        if (model->cpus.items[i])
-            nt_cpu_report_until(model, model->cpus.items[i], model->now_ns);
+        struct cpu *cpu = model->cpus.items[i];
+        if (cpu && cpu->reported_ns < time_ns)
+            nt_cpu_report_until(model, cpu, time_ns);
     }
     return nt_model_feed(model, NULL, 0, error);
 }

@@ -313,8 +313,14 @@ bool nt_model_observe(struct nt_model *model, const struct nt_observer *observer
 bool nt_model_feed(struct nt_model *model, const struct nt_event *events, size_t count,
                    struct nt_error *error);
 
-/* Says that no event before `time_ns` is to come, and reports every CPU's span up to then. */
+/*
+ * Says that no event before `time_ns` is to come, and reports every CPU's span up to then. A silent
+ * CPU's next event may contradict its span, so advance no further than is needed.
+ */
 bool nt_model_advance(struct nt_model *model, uint64_t time_ns, struct nt_error *error);
+
+/* Whether an event that is due may yet change what some CPU did before `time_ns`. */
+bool nt_model_awaits_cpus(const struct nt_model *model, uint64_t time_ns);
 
 /* Reports all that is still open as ending at `time_ns`. Nothing may be fed afterwards. */
 bool nt_model_finish(struct nt_model *model, uint64_t time_ns, struct nt_error *error);

@@ -15,6 +15,21 @@ static bool is_awaited(const struct nt_model *model, const struct thread *thread
     return wait.dependency == NT_DEPENDS_UNKNOWN;
 }
 
+static bool awaits_more(struct nt_patience *patience, const struct nt_model *model)
+{
+    uint64_t most_events = NT_MAX(patience->events_in_range, NT_PATIENCE_EVENTS);
+    bool patient = patience->patient && patience->events_past++ < most_events;
+    while (
+        patience->first_cpu < model->cpus.count &&
+        !nt_cpu_is_undecided(model, model->cpus.items[patience->first_cpu], model->to_ns, patient))
+        patience->first_cpu++;
+    while (patient && patience->first_sleeper < model->threads.count &&
+           !is_awaited(model, model->threads.items[patience->first_sleeper]))
+        patience->first_sleeper++;
+    return patience->first_cpu < model->cpus.count ||
+           (patient && patience->first_sleeper < model->threads.count);
+}
+
 /* Threads keep the names that they had in the range. */
 static bool renames(const struct nt_event *event)
 {
@@ -25,13 +40,8 @@ static bool renames(const struct nt_event *event)
 bool nt_patience_feed(struct nt_patience *patience, struct nt_model *model,
                       const struct nt_event *events, size_t count, struct nt_error *error)
 {
-    uint64_t most_events = NT_MAX(patience->events_in_range, NT_PATIENCE_EVENTS);
     for (size_t i = 0; i < count; i++) {
-        while (patience->first_sleeper < model->threads.count &&
-               !is_awaited(model, model->threads.items[patience->first_sleeper]))
-            patience->first_sleeper++;
-        patience->done = patience->first_sleeper == model->threads.count ||
-                         patience->events_past++ >= most_events;
+        patience->done = !awaits_more(patience, model);
         if (patience->done)
             return true;
         if (!renames(&events[i]) && !nt_model_feed(model, &events[i], 1, error))

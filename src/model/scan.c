@@ -63,8 +63,8 @@ struct nt_model *nt_scan_model(const struct nt_scan *scan, struct nt_error *erro
 static bool take_step(struct nt_model *model, struct stepper *stepper, struct nt_error *error)
 {
     uint64_t time_ns = stepper->next_ns;
-    if (!nt_model_advance(model, time_ns, error) ||
-        !stepper->step(stepper->context, time_ns, error))
+    model->now_ns = NT_MAX(model->now_ns, time_ns);
+    if (!stepper->step(stepper->context, time_ns, error))
         return false;
     if (time_ns == stepper->to_ns)
         stepper->step = NULL;
@@ -122,7 +122,7 @@ static bool feed_all(const struct nt_scan *scan, struct nt_model *model, struct 
                             error)
             : NULL;
     bool ok = ahead != NULL;
-    struct nt_patience patience = {0};
+    struct nt_patience patience = {.patient = scan->patient};
     struct nt_batch batch;
     while (ok && (ok = nt_ahead_next(ahead, &batch, error)) && batch.count) {
         size_t count = nt_events_before(batch.events, batch.count, stop_ns);
@@ -130,11 +130,13 @@ static bool feed_all(const struct nt_scan *scan, struct nt_model *model, struct 
         if (!batch.checkpoint)
             patience.events_in_range +=
                 count - nt_events_before(batch.events, count, model->from_ns);
-        if (ok && scan->patient && count < batch.count)
+        if (ok && count < batch.count) {
             ok = nt_patience_feed(&patience, model, batch.events + count, batch.count - count,
                                   error);
-        if (count < batch.count && (!scan->patient || patience.done))
-            break;
+            if (patience.done)
+                break;
+            nt_ahead_read_on(ahead);
+        }
         if (ok && scan->progress && model->now_ns > model->from_ns) {
             double done = (double)(model->now_ns - model->from_ns) / NT_MAX(length_ns, 1);
             ok = scan->progress(scan->progress_context, NT_MIN(done, 1)) ||

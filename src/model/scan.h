@@ -5,7 +5,10 @@
 #include "model/model.h"
 #include "store/reader.h"
 
-/* Reading on past a range finds how most of the waits and calls at its edge ended. */
+/*
+ * Reading on past a range finds how most of the waits and calls at its edge ended. Every scan also
+ * awaits the next event of each busy CPU that has a tick, which may show its silence to be a stall.
+ */
 #define NT_LOOK_AHEAD_NS 2000000
 #define NT_PATIENCE_EVENTS 262144
 
@@ -17,9 +20,9 @@ struct nt_scan {
     bool (*progress)(void *context, double done);
     void *progress_context;
     bool forget_dead; /* as in struct nt_model_options */
-    /* Reads on past the look-ahead until the chosen threads' sleeps at the range's end are over,
-     * for as many events again as it has read in the range, or NT_PATIENCE_EVENTS if that is more.
-     */
+    /* Reads on until the chosen threads' sleeps at the range's end are over and every CPU has had
+     * an event, for as many events again as it has read in the range, or NT_PATIENCE_EVENTS if that
+     * is more. */
     bool patient;
     /* Starts even from a checkpoint that lacks the model's details, to draw a range quickly. */
     bool hurried;
@@ -42,8 +45,8 @@ struct nt_model *nt_scan_model(const struct nt_scan *scan, struct nt_error *erro
 /* Feeds the model, from a checkpoint before the range to a little past it, and finishes it. */
 bool nt_scan_run(const struct nt_scan *scan, struct nt_model *model, struct nt_error *error);
 
-/* As nt_scan_run, and advances the model to each multiple of `step_ns` from the range's start, and
- * to its end, to call `step` there. */
+/* As nt_scan_run, and stops the model's clock at each multiple of `step_ns` from the range's start,
+ * and at its end, to call `step` there. Spans that are open then have not been reported. */
 bool nt_scan_run_steps(const struct nt_scan *scan, struct nt_model *model, uint64_t step_ns,
                        bool (*step)(void *context, uint64_t time_ns, struct nt_error *error),
                        void *context, struct nt_error *error);

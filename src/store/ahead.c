@@ -24,6 +24,7 @@ struct nt_ahead {
     struct nt_cursor *cursor;
     uint64_t until_ns;
     bool reached; /* `until_ns`; only for whichever thread decodes */
+    bool reads_on;
     bool may_start;
     bool started;
     uint64_t events_given;
@@ -154,7 +155,7 @@ struct nt_ahead *nt_ahead_open(struct nt_reader *reader, uint64_t from_ns, uint6
 static bool decode_here(struct nt_ahead *ahead, struct nt_batch *batch, struct nt_error *error)
 {
     *batch = (struct nt_batch){0};
-    if (ahead->reached)
+    if (ahead->reached && !ahead->reads_on)
         return true;
     if (!nt_cursor_next(ahead->cursor, batch, error))
         return false;
@@ -173,6 +174,9 @@ bool nt_ahead_next(struct nt_ahead *ahead, struct nt_batch *batch, struct nt_err
         return decode_here(ahead, batch, error);
     if (ahead->rest.count == 0 && !take_chunk(ahead, error))
         return false;
+    /* No chunk is left, so the second thread is done with the cursor. */
+    if (ahead->rest.count == 0 && ahead->reads_on)
+        return decode_here(ahead, batch, error);
     *batch = ahead->rest;
     if (!batch->checkpoint)
         batch->count = NT_MIN(batch->count, BATCH_EVENTS);
@@ -180,6 +184,11 @@ bool nt_ahead_next(struct nt_ahead *ahead, struct nt_batch *batch, struct nt_err
         ahead->rest.events += batch->count;
     ahead->rest.count -= batch->count;
     return true;
+}
+
+void nt_ahead_read_on(struct nt_ahead *ahead)
+{
+    ahead->reads_on = true;
 }
 
 void nt_ahead_close(struct nt_ahead *ahead)

@@ -16,6 +16,8 @@ struct nt_ahead;
 struct nt_ahead *nt_ahead_open(struct nt_reader *reader, uint64_t from_ns, uint64_t until_ns,
                                bool threaded, struct nt_error *error);
 bool nt_ahead_next(struct nt_ahead *ahead, struct nt_batch *batch, struct nt_error *error);
+/* Lifts `until_ns`. What lies past it is decoded by the caller's own thread, as it is asked for. */
+void nt_ahead_read_on(struct nt_ahead *ahead);
 void nt_ahead_close(struct nt_ahead *ahead);
 
 #endif

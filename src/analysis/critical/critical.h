@@ -89,13 +89,13 @@ void nt_critical_free(struct nt_critical *critical);
 void nt_critical_choose(struct nt_critical *critical, const struct nt_filter *filter);
 
 /*
- * Delivers the windows that end by `time_ns`, which the model must have been advanced to. The
- * further the model is past them, the more of the waits that cross their ends are explained.
+ * Advances the model to `time_ns`, and delivers the windows that end by then. The further the model
+ * has been fed past them, the more of the waits and spans that cross their ends are explained.
  */
 bool nt_critical_deliver(struct nt_critical *critical, uint64_t time_ns, struct nt_error *error);
 
-/* As nt_critical_deliver, but only while more is held than looking ahead is allowed. */
-bool nt_critical_trim(struct nt_critical *critical, struct nt_error *error);
+/* Delivers the oldest windows, if more is held before `now_ns` than looking ahead is allowed. */
+bool nt_critical_trim(struct nt_critical *critical, uint64_t now_ns, struct nt_error *error);
 
 /* Ends the present window early, at the model's present, and delivers all. */
 bool nt_critical_flush(struct nt_critical *critical, struct nt_error *error);

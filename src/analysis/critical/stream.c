@@ -12,8 +12,7 @@ static void start_window(struct nt_critical_stream *stream, uint64_t time_ns)
 static bool step_to(struct nt_critical_stream *stream, uint64_t time_ns, struct nt_error *error)
 {
     while (stream->next_ns <= time_ns && stream->next_ns != UINT64_MAX) {
-        if (!nt_model_advance(stream->model, stream->next_ns, error) ||
-            !nt_critical_trim(stream->critical, error))
+        if (!nt_critical_trim(stream->critical, stream->next_ns, error))
             return false;
         start_window(stream, stream->next_ns);
     }

@@ -96,6 +96,8 @@ static void drop_windows(struct nt_critical *critical, size_t count)
 
 bool nt_critical_deliver(struct nt_critical *critical, uint64_t time_ns, struct nt_error *error)
 {
+    if (!nt_model_advance(critical->model, time_ns, error))
+        return false;
     const struct nt_graph *present = nt_critical_window_at(critical, time_ns);
     size_t count = present ? present->number - critical->first_number : 0;
     if (count)
@@ -116,10 +118,9 @@ bool nt_critical_deliver(struct nt_critical *critical, uint64_t time_ns, struct 
     return true;
 }
 
-bool nt_critical_trim(struct nt_critical *critical, struct nt_error *error)
+bool nt_critical_trim(struct nt_critical *critical, uint64_t now_ns, struct nt_error *error)
 {
     size_t allowed = critical->filter ? CHOSEN_LOOK_AHEAD : MACHINE_LOOK_AHEAD;
-    uint64_t now_ns = nt_model_now(critical->model);
     const struct nt_graph *present = nt_critical_window_at(critical, now_ns);
     if (!present)
         return nt_fail_memory(error);
@@ -158,8 +159,7 @@ void nt_critical_skip_to(struct nt_critical *critical, uint64_t time_ns)
 
 static bool step(void *context, uint64_t time_ns, struct nt_error *error)
 {
-    (void)time_ns;
-    return nt_critical_trim(context, error);
+    return nt_critical_trim(context, time_ns, error);
 }
 
 uint32_t nt_critical_command(const struct nt_scan *scan, const struct nt_critical_options *options)

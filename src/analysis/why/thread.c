@@ -16,9 +16,10 @@ struct thread_choice {
     uint64_t to;
 };
 
-/* A scan that goes on past its range until the subject's wait there has ended. */
+/* A scan that goes on past its range until the subject's wait or span there has ended. */
 struct patient_scan {
     struct nt_inquiry *inquiry;
+    uint64_t to_ns;
     uint32_t tid; /* 0 for the filter's choice */
     const struct nt_thread *subject;
     bool done;
@@ -65,7 +66,8 @@ static bool check_progress(void *context, uint64_t time_ns, struct nt_error *err
         scan->subject = choose(scan->inquiry, scan->tid).thread;
     scan->done = scan->subject &&
                  nt_history_time(history, nt_model_waiting_since(history->model, scan->subject)) >=
-                     history->range_end;
+                     history->range_end &&
+                 !nt_model_awaits_cpus(history->model, scan->to_ns);
     return !scan->done;
 }
 
@@ -73,7 +75,7 @@ static bool read_between(struct nt_inquiry *inquiry, uint64_t from_ns, uint64_t 
                          struct thread_choice *choice, struct nt_error *error)
 {
     struct nt_scan scan = nt_inquiry_scan(inquiry, from_ns, 0);
-    struct patient_scan patient = {.inquiry = inquiry, .tid = tid};
+    struct patient_scan patient = {.inquiry = inquiry, .to_ns = to_ns, .tid = tid};
     bool to_the_end = to_ns == nt_reader_facts(scan.reader)->end_ns;
     if (!nt_inquiry_observe(inquiry, nt_scan_model(&scan, error), from_ns, to_ns, error))
         return false;

@@ -60,8 +60,7 @@ static bool step_recorder(struct nt_top_source *source, struct nt_error *error)
     source->events = stats.events;
     source->lost_events = stats.lost_events;
     uint64_t now_ns = nt_model_now(source->stream.model);
-    return nt_model_advance(source->stream.model, now_ns, error) &&
-           nt_critical_deliver(source->stream.critical, now_ns - NT_MIN(lag_ns(source), now_ns),
+    return nt_critical_deliver(source->stream.critical, now_ns - NT_MIN(lag_ns(source), now_ns),
                                error);
 }
 

@@ -63,6 +63,19 @@ TEST(it_stops_just_past_its_end)
     nt_ahead_close(ahead);
 }
 
+TEST(it_reads_on_past_its_end_when_asked)
+{
+    for (int threaded = 0; threaded < 2; threaded++) {
+        bool ok = false;
+        uint64_t until_ns = events.list.items[EVENTS / 2].time_ns;
+        struct nt_ahead *ahead = nt_ahead_open(reader, 0, until_ns, threaded, &error);
+        nt_ahead_read_on(ahead);
+        assert_int_equal(read_events(ahead, SIZE_MAX, &ok), EVENTS);
+        assert_true(ok);
+        nt_ahead_close(ahead);
+    }
+}
+
 TEST(it_can_be_closed_at_any_point)
 {
     for (size_t most = 1; most < EVENTS; most *= 6) {
@@ -90,6 +103,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_event_and_blob_arrives),
         cmocka_unit_test(it_stops_just_past_its_end),
+        cmocka_unit_test(it_reads_on_past_its_end_when_asked),
         cmocka_unit_test(it_can_be_closed_at_any_point),
         cmocka_unit_test(a_failure_comes_after_the_events_before_it),
     };
