@@ -177,12 +177,14 @@ static void classify_waker(const struct nt_model *model, const struct thread *sl
 static void classify_arrival(const struct nt_model *model, const struct endpoint *socket,
                              struct nt_wait *wait)
 {
-    const struct thread *sender = find_thread(model, socket->sender_tid);
-    if (sender && &sender->public != wait->thread) {
+    const struct thread *sender = find_source(model, socket->sender_tid);
+    bool by_other = sender && &sender->public != wait->thread;
+    if (by_other)
         wait->source = &sender->public;
-        if (socket->departed_ns < socket->arrived_ns)
-            wait->source_ns = socket->departed_ns;
-    }
+    /* Data that left before the range may have outlived its sender. */
+    if (socket->departed_ns < socket->arrived_ns &&
+        (by_other || (!sender && socket->departed_ns <= model->from_ns)))
+        wait->source_ns = socket->departed_ns;
     if (is_accepted(socket)) {
         wait->dependency = NT_DEPENDS_CLIENT;
         wait->flow = socket->flow;

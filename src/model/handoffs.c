@@ -47,7 +47,7 @@ struct nt_block nt_block_of(const struct nt_model *model, const struct pending *
     return (struct nt_block){
         .start_ns = pending->start_ns,
         .end_ns = model->now_ns,
-        .thread = public_thread(find_thread(model, pending->tid)),
+        .thread = public_thread(find_source(model, pending->tid)),
         .bytes = pending->bytes,
         .activity = (uint32_t)nt_map_get(&model->activity_by_key, key, ACTIVITY_UNKNOWN),
         .operation = NT_MIN(pending->operation, NT_BLOCK_OTHER)};
@@ -94,7 +94,7 @@ static void pick_up(struct nt_model *model, const struct cpu *cpu, struct pendin
     }
     if (pending.interrupt || !model->on_link.count)
         return;
-    struct nt_link link = {kind, public_thread(find_thread(model, pending.tid)),
+    struct nt_link link = {kind, public_thread(find_source(model, pending.tid)),
                            &cpu->current->public, pending.start_ns, model->now_ns};
     if (link.from)
         NOTIFY(model->on_link, &link);

@@ -391,6 +391,15 @@ static inline struct thread *find_thread(const struct nt_model *model, uint32_t 
     return index ? model->threads.items[*index] : NULL;
 }
 
+/* Whoever issued or sent something, unless it ended before the range: no checkpoint has those. */
+static inline struct thread *find_source(const struct nt_model *model, uint32_t tid)
+{
+    struct thread *thread = find_thread(model, tid);
+    bool gone = thread && thread->public.state == NT_THREAD_DEAD &&
+                thread->public.died_ns <= model->from_ns;
+    return gone ? NULL : thread;
+}
+
 /* The living thread with this id, which is not 0. It is made if need be. */
 static inline struct thread *live_thread(struct nt_model *model, uint32_t tid)
 {

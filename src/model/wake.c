@@ -142,7 +142,7 @@ static void explain_disk(struct nt_model *model, uint32_t device, uint32_t issue
 {
     decide(wait, NT_DEPENDS_DISK, WAIT_DISK);
     wait->device = nt_activity_of(model, NT_EVENT_BLOCK_ISSUE, device);
-    wait->source = public_thread(find_thread(model, issuer_tid));
+    wait->source = public_thread(find_source(model, issuer_tid));
     wait->source_ns = issued_ns;
 }
 

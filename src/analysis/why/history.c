@@ -206,7 +206,7 @@ static uint64_t add_details(struct nt_history *history, struct nt_life *life,
     uint64_t source_until = nt_history_time(history, wait->source_ns);
     if (reach < start && !nt_history_label(history, label)->unbounded)
         add_instant(history, life, NT_STATE_REACH, reach);
-    if (source != NT_NO_THREAD && source_until < end)
+    if (wait->source != wait->thread && source_until < end)
         add_instant(history, life, NT_STATE_SOURCE_UNTIL, source_until);
     if (wait->flow || wait->source_flow)
         add_instant(history, life, NT_STATE_FLOWS, nt_halves(wait->flow, wait->source_flow));

@@ -256,8 +256,10 @@ void nt_frame_explain_sleep(struct nt_walker *walker, struct nt_walk_frame *fram
         return;
     if (sleep.source == NT_NO_THREAD && label->dependency == NT_DEPENDS_REPLY) {
         uint64_t reach = NT_MAX(sleep.reach, frame->from);
-        struct nt_crossing crossing = {
-            .away = frame, .away_label = sleep.label, .flow = sleep.source_flow};
+        bool had_left = sleep.source_until <= reach && sleep.source_until < sleep.end;
+        struct nt_crossing crossing = {.away = frame,
+                                       .away_label = had_left ? NT_LABEL_TRANSIT : sleep.label,
+                                       .flow = sleep.source_flow};
         frame->hops = 0;
         nt_frame_push(walker, frame, frame->from, reach);
         nt_frame_push_crossing(walker, &crossing, reach, frame->to);
