@@ -37,3 +37,6 @@ expect_status 1 unshare --mount bash -c '
 expect_match err 'No space left'
 nanotrail info --json full.ntr >info.json 2>/dev/null
 expect_json info.json '.complete == false and .counts.syscall_enter > 50000'
+# However early it ends, it knows the threads that were there at its start.
+nanotrail dump full.ntr >events 2>/dev/null
+expect_match events " thread tid=$$ "

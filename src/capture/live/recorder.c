@@ -82,7 +82,9 @@ bool nt_recorder_start(struct nt_recorder *recorder, struct nt_error *error)
         nt_machine_set_urgent(true);
     if (!nt_recorder_prime(recorder, recorder->groups, error))
         return false;
-    if (recorder->options.path && !nt_writer_publish(recorder->writer, error))
+    /* Without the state at its start, a file that is cut short would not know its threads. */
+    if (recorder->options.path &&
+        !(nt_recorder_flush(recorder, error) && nt_writer_publish(recorder->writer, error)))
         return false;
     recorder->started = true;
     recorder->start_ns = recorder->drain.watermark_ns;
