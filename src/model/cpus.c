@@ -59,13 +59,15 @@ void nt_cpu_settle_slowly(struct nt_model *model, struct cpu *cpu, uint32_t acti
     cpu->stall_tid = cpu->current->public.tid;
 }
 
-void nt_cpu_see_steal(struct nt_model *model, struct cpu *cpu, uint64_t stolen_ns)
+void nt_cpu_see_steal(struct nt_model *model, struct cpu *cpu, uint64_t stolen_ns,
+                      uint64_t noticed_ns)
 {
     if (!cpu->stall_end_ns ||
-        !nt_is_stolen(cpu->stall_start_ns, cpu->stall_end_ns, stolen_ns, model->now_ns))
+        !nt_is_stolen(cpu->stall_start_ns, cpu->stall_end_ns, stolen_ns, noticed_ns))
         return;
+    uint64_t reported_ns = NT_MIN(model->to_ns, model->now_ns);
     struct nt_steal steal = {.stall = {.start_ns = NT_MAX(cpu->stall_start_ns, model->from_ns),
-                                       .end_ns = NT_MIN(cpu->stall_end_ns, model->to_ns),
+                                       .end_ns = NT_MIN(cpu->stall_end_ns, reported_ns),
                                        .thread = nt_model_find_thread(model, cpu->stall_tid),
                                        .activity = ACTIVITY_STALL,
                                        .cpu = cpu->number},
@@ -80,29 +82,6 @@ void nt_cpu_report_until(struct nt_model *model, struct cpu *cpu, uint64_t time_
     uint32_t activity = cpu_activity(model, cpu);
     report_span(model, cpu, stall_start(cpu, activity, time_ns), activity);
     report_span(model, cpu, time_ns, ACTIVITY_STALL);
-}
-
-/* A CPU's next event decides what it did since its last, and a later one what its stall was. */
-bool nt_cpu_is_undecided(const struct nt_model *model, const struct cpu *cpu, uint64_t time_ns,
-                         bool patient)
-{
-    if (!cpu)
-        return false;
-    if (cpu->stall_end_ns > model->from_ns && cpu->stall_start_ns < time_ns &&
-        model->now_ns <= cpu->stall_end_ns + NT_STEAL_NOTICED_WITHIN_NS)
-        return true;
-    if (!cpu->current || cpu->settled_ns >= time_ns)
-        return false;
-    return patient || (!cpu->current->public.idle && cpu->quiet_limit_ns != UINT64_MAX);
-}
-
-bool nt_model_awaits_cpus(const struct nt_model *model, uint64_t time_ns)
-{
-    for (size_t i = 0; i < model->cpus.count; i++) {
-        if (nt_cpu_is_undecided(model, model->cpus.items[i], time_ns, false))
-            return true;
-    }
-    return false;
 }
 
 void nt_cpu_end_summary(struct nt_model *model, struct cpu *cpu)

@@ -54,29 +54,6 @@ static inline void exit_syscall(struct nt_model *model, struct cpu *cpu,
     pop_syscall(model, cpu, thread, event, model->on_call.count != 0);
 }
 
-/* What the CPU did since its last event. Some events show that it was not what the model held. */
-static inline uint32_t activity_before(struct nt_model *model, struct cpu *cpu,
-                                       const struct nt_event *event)
-{
-    struct thread *thread = cpu->current;
-    if (NT_UNLIKELY(!thread))
-        return cpu_activity(model, cpu);
-    if (event->kind == NT_EVENT_SYSCALL_EXIT) {
-        if (NT_UNLIKELY(!thread->calls.depth && !thread->public.idle)) {
-            push_syscall(model, thread, event);
-            thread->calls.frames[0].start_ns = cpu->settled_ns;
-            thread->calls.frames[0].argument = NT_NO_ARGUMENT;
-            thread->calls.frames[0].entered = false;
-        }
-    } else if (event->kind == NT_EVENT_SWITCH) {
-        if (NT_UNLIKELY(!acts_for(thread, (uint32_t)event->a) && !thread->exiting))
-            return ACTIVITY_UNKNOWN;
-    } else if (NT_UNLIKELY(event->kind == NT_EVENT_RUNNING) && !acts_for(thread, event->id)) {
-        return ACTIVITY_UNKNOWN;
-    }
-    return cpu_activity(model, cpu);
-}
-
 static void exit_interrupt(struct nt_model *model, struct cpu *cpu, enum nt_event_kind opening_kind)
 {
     const struct frame *frame = top_frame(&cpu->interrupts);
@@ -390,7 +367,7 @@ static void apply(struct nt_model *model, struct cpu *cpu, const struct nt_event
         apply_to_socket(model, cpu, event);
         break;
     case NT_EVENT_STEAL:
-        nt_cpu_see_steal(model, cpu, event->a);
+        nt_cpu_see_steal(model, cpu, event->a, model->now_ns);
         break;
     case NT_EVENT_RUNNING:
     case NT_EVENT_CPU:
@@ -481,9 +458,7 @@ void nt_feed_event(struct nt_model *model, const struct nt_event *event)
         if (!cpu)
             return;
     }
-    if (NT_UNLIKELY(event->kind == NT_EVENT_DETAIL || event->kind == NT_EVENT_THREAD_FRAME ||
-                    event->kind == NT_EVENT_IN_SYSCALL)) {
-        /* Restoring a CPU's state is no sign of life from it. */
+    if (NT_UNLIKELY(!is_sign_of_life(event))) {
         show_event(model, event, cpu->current);
         apply_state(model, cpu, event);
         return;

@@ -1,4 +1,4 @@
-/* The steps that feed.c, which takes any event, shares with the shortcuts for the commonest. */
+/* The steps that feed.c, which takes any event, shares with shortcuts.c and silence.c. */
 #ifndef NT_MODEL_FEED_H
 #define NT_MODEL_FEED_H
 
@@ -68,6 +68,36 @@ NT_ALWAYS_INLINE void pop_syscall(struct nt_model *model, const struct cpu *cpu,
                            .entered = frame->entered,
                            .exited = frame->key == event->id || frame->start_ns >= model->loss_ns};
     report_call(model, &call);
+}
+
+/* What the CPU did since its last event. Some events show that it was not what the model held. */
+static inline uint32_t activity_before(struct nt_model *model, struct cpu *cpu,
+                                       const struct nt_event *event)
+{
+    struct thread *thread = cpu->current;
+    if (NT_UNLIKELY(!thread))
+        return cpu_activity(model, cpu);
+    if (event->kind == NT_EVENT_SYSCALL_EXIT) {
+        if (NT_UNLIKELY(!thread->calls.depth && !thread->public.idle)) {
+            push_syscall(model, thread, event);
+            thread->calls.frames[0].start_ns = cpu->settled_ns;
+            thread->calls.frames[0].argument = NT_NO_ARGUMENT;
+            thread->calls.frames[0].entered = false;
+        }
+    } else if (event->kind == NT_EVENT_SWITCH) {
+        if (NT_UNLIKELY(!acts_for(thread, (uint32_t)event->a) && !thread->exiting))
+            return ACTIVITY_UNKNOWN;
+    } else if (NT_UNLIKELY(event->kind == NT_EVENT_RUNNING) && !acts_for(thread, event->id)) {
+        return ACTIVITY_UNKNOWN;
+    }
+    return cpu_activity(model, cpu);
+}
+
+/* Restoring a CPU's state is no sign of life from it. */
+static inline bool is_sign_of_life(const struct nt_event *event)
+{
+    return event->kind != NT_EVENT_DETAIL && event->kind != NT_EVENT_THREAD_FRAME &&
+           event->kind != NT_EVENT_IN_SYSCALL;
 }
 
 /* As a softirq begins: those that an interrupt raised run just after its exit event. */

@@ -208,7 +208,8 @@ struct nt_wait {
     uint16_t cpu; /* that it got, or else that it left; may be NT_NO_CPU */
     bool entered; /* as for a call */
     bool exited;
-    bool ended; /* what ended it was seen, though perhaps after the range */
+    bool ended;       /* what ended it was seen, though perhaps after the range */
+    bool woken_early; /* before this sleep began: if no wake-up ends it, it was for a CPU */
 };
 
 /* Whether a packet from outside the machine, or from its network stack, ended the wait. */
@@ -318,9 +319,6 @@ bool nt_model_feed(struct nt_model *model, const struct nt_event *events, size_t
  * CPU's next event may contradict its span, so advance no further than is needed.
  */
 bool nt_model_advance(struct nt_model *model, uint64_t time_ns, struct nt_error *error);
-
-/* Whether an event that is due may yet change what some CPU did before `time_ns`. */
-bool nt_model_awaits_cpus(const struct nt_model *model, uint64_t time_ns);
 
 /* Reports all that is still open as ending at `time_ns`. Nothing may be fed afterwards. */
 bool nt_model_finish(struct nt_model *model, uint64_t time_ns, struct nt_error *error);

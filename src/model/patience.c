@@ -1,7 +1,6 @@
 /* Where it stops depends on the events alone, and not on how they come in batches. */
 #include "model/patience.h"
 
-#include "model/scan.h"
 #include "model/state.h"
 
 /* A sleep on a timer or the disk, and a stop, have their reason without a wake-up. */
@@ -15,21 +14,6 @@ static bool is_awaited(const struct nt_model *model, const struct thread *thread
     return wait.dependency == NT_DEPENDS_UNKNOWN;
 }
 
-static bool awaits_more(struct nt_patience *patience, const struct nt_model *model)
-{
-    uint64_t most_events = NT_MAX(patience->events_in_range, NT_PATIENCE_EVENTS);
-    bool patient = patience->patient && patience->events_past++ < most_events;
-    while (
-        patience->first_cpu < model->cpus.count &&
-        !nt_cpu_is_undecided(model, model->cpus.items[patience->first_cpu], model->to_ns, patient))
-        patience->first_cpu++;
-    while (patient && patience->first_sleeper < model->threads.count &&
-           !is_awaited(model, model->threads.items[patience->first_sleeper]))
-        patience->first_sleeper++;
-    return patience->first_cpu < model->cpus.count ||
-           (patient && patience->first_sleeper < model->threads.count);
-}
-
 /* Threads keep the names that they had in the range. */
 static bool renames(const struct nt_event *event)
 {
@@ -37,14 +21,18 @@ static bool renames(const struct nt_event *event)
            event->kind == NT_EVENT_THREAD_INFO;
 }
 
-bool nt_patience_feed(struct nt_patience *patience, struct nt_model *model,
-                      const struct nt_event *events, size_t count, struct nt_error *error)
+bool nt_patience_feed(struct nt_patience *patience, struct nt_model *model, struct nt_batch *batch,
+                      struct nt_error *error)
 {
-    for (size_t i = 0; i < count; i++) {
-        patience->done = !awaits_more(patience, model);
+    for (; batch->count && !patience->done; batch->events++, batch->count--) {
+        while (patience->first_sleeper < model->threads.count &&
+               !is_awaited(model, model->threads.items[patience->first_sleeper]))
+            patience->first_sleeper++;
+        patience->done =
+            patience->first_sleeper == model->threads.count || patience->events_left-- == 0;
         if (patience->done)
             return true;
-        if (!renames(&events[i]) && !nt_model_feed(model, &events[i], 1, error))
+        if (!renames(batch->events) && !nt_model_feed(model, batch->events, 1, error))
             return false;
     }
     return true;

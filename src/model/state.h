@@ -274,14 +274,9 @@ uint32_t nt_activity_of(struct nt_model *model, enum nt_event_kind kind, uint32_
 /* cpus.c */
 struct cpu *nt_cpu_add(struct nt_model *model, uint16_t number); /* NULL on failure */
 void nt_cpu_settle_slowly(struct nt_model *model, struct cpu *cpu, uint32_t activity);
-void nt_cpu_see_steal(struct nt_model *model, struct cpu *cpu, uint64_t stolen_ns);
+void nt_cpu_see_steal(struct nt_model *model, struct cpu *cpu, uint64_t stolen_ns,
+                      uint64_t noticed_ns);
 void nt_cpu_report_until(struct nt_model *model, struct cpu *cpu, uint64_t time_ns);
-/*
- * Whether a later event may change what the CPU, which may be NULL, did before `time_ns`. A busy
- * CPU's tick is due at any moment. Any other may be silent for hours, and counts only if `patient`.
- */
-bool nt_cpu_is_undecided(const struct nt_model *model, const struct cpu *cpu, uint64_t time_ns,
-                         bool patient);
 void nt_cpu_end_summary(struct nt_model *model, struct cpu *cpu);
 void nt_cpu_set_quiet_limit(const struct nt_model *model, struct cpu *cpu);
 

@@ -91,7 +91,8 @@ void nt_wait_describe(const struct nt_model *model, const struct thread *thread,
                              .lock = 0,
                              .dependency = NT_DEPENDS_UNKNOWN,
                              .exited = false,
-                             .ended = false};
+                             .ended = false,
+                             .woken_early = false};
     /* In a gap it may have run, and even slept. */
     if (thread->public.state == NT_THREAD_RUNNABLE && model->hidden_ns <= wait->start_ns)
         decide(wait, NT_DEPENDS_CPU, ACTIVITY_RUNQUEUE);
@@ -99,6 +100,7 @@ void nt_wait_describe(const struct nt_model *model, const struct thread *thread,
         return;
     wait->began_ns = wait_began(thread);
     wait->stack = thread->blocked_stack;
+    wait->woken_early = thread->woken_early;
     if (thread->task.parked)
         describe_parked(thread->task.reason, wait);
     else if (thread->task.partner_tid && !thread->public.task)

@@ -174,7 +174,7 @@ bool nt_ahead_next(struct nt_ahead *ahead, struct nt_batch *batch, struct nt_err
         return decode_here(ahead, batch, error);
     if (ahead->rest.count == 0 && !take_chunk(ahead, error))
         return false;
-    /* No chunk is left, so the second thread is done with the cursor. */
+    /* Only once the second thread is done with the cursor does it leave nothing here. */
     if (ahead->rest.count == 0 && ahead->reads_on)
         return decode_here(ahead, batch, error);
     *batch = ahead->rest;

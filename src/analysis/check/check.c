@@ -126,7 +126,7 @@ static void print_wait(void *context, const struct nt_wait *wait)
         uint64_t start_ns = NT_MAX(wait->start_ns, window->from_ns);
         uint64_t end_ns = NT_MIN(wait->end_ns, window->to_ns);
         bool ends_inside = end_ns < window->to_ns;
-        if (start_ns >= end_ns || (!ends_inside && !wait->stack))
+        if (start_ns >= end_ns || (!ends_inside && (!wait->stack || wait->woken_early)))
             continue;
         uint64_t beginning[] = {wait->thread->tid, start_ns, wait->stack};
         uint64_t print = XXH64(beginning, sizeof beginning, 0);

@@ -157,8 +157,9 @@ void nt_critical_skip_to(struct nt_critical *critical, uint64_t time_ns)
     critical->first_ns = time_ns;
 }
 
-static bool step(void *context, uint64_t time_ns, struct nt_error *error)
+static bool step(void *context, uint64_t time_ns, bool *enough, struct nt_error *error)
 {
+    *enough = false;
     return nt_critical_trim(context, time_ns, error);
 }
 

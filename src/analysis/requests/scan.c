@@ -91,16 +91,16 @@ void nt_request_scan_count_unanswered(struct nt_request_scan *requests)
     nt_model_visit_open(requests->model, &open);
 }
 
-static bool step(void *context, uint64_t time_ns, struct nt_error *error)
+static bool step(void *context, uint64_t time_ns, bool *enough, struct nt_error *error)
 {
     (void)error;
     struct nt_request_scan *requests = context;
     if (time_ns - NT_MIN(time_ns, requests->to_ns) < STEP_NS)
         return true;
     nt_request_scan_count_unanswered(requests);
-    requests->done =
+    *enough =
         requests->unanswered == 0 && !nt_model_awaits_delivery(requests->model, requests->to_ns);
-    return !requests->done;
+    return true;
 }
 
 bool nt_request_scan_open(struct nt_request_scan *requests, const struct nt_scan *scan,
@@ -137,8 +137,6 @@ bool nt_request_scan_run(struct nt_request_scan *requests, struct nt_error *erro
         return false;
     bool ok = nt_scan_run_steps(&requests->scan, model, STEP_NS,
                                 requests->to_ns == UINT64_MAX ? NULL : step, requests, error);
-    if (requests->done)
-        ok = nt_model_finish(model, 0, error);
     if (ok)
         nt_request_scan_count_unanswered(requests);
     nt_region_log_free(&requests->regions);

@@ -21,7 +21,6 @@ struct nt_request_scan {
     struct nt_scan scan;
     struct nt_filter filter;
     struct nt_region_log regions;
-    bool done;
 };
 
 bool nt_request_scan_open(struct nt_request_scan *requests, const struct nt_scan *scan,

@@ -16,13 +16,11 @@ struct thread_choice {
     uint64_t to;
 };
 
-/* A scan that goes on past its range until the subject's wait or span there has ended. */
+/* A scan that goes on past its range until the subject's wait there has ended. */
 struct patient_scan {
     struct nt_inquiry *inquiry;
-    uint64_t to_ns;
     uint32_t tid; /* 0 for the filter's choice */
     const struct nt_thread *subject;
-    bool done;
 };
 
 /* The thread's life within the range. */
@@ -55,7 +53,7 @@ static struct thread_choice choose(const struct nt_inquiry *inquiry, uint32_t ti
     return best;
 }
 
-static bool check_progress(void *context, uint64_t time_ns, struct nt_error *error)
+static bool check_progress(void *context, uint64_t time_ns, bool *enough, struct nt_error *error)
 {
     (void)error;
     struct patient_scan *scan = context;
@@ -64,25 +62,22 @@ static bool check_progress(void *context, uint64_t time_ns, struct nt_error *err
         return true;
     if (!scan->subject)
         scan->subject = choose(scan->inquiry, scan->tid).thread;
-    scan->done = scan->subject &&
-                 nt_history_time(history, nt_model_waiting_since(history->model, scan->subject)) >=
-                     history->range_end &&
-                 !nt_model_awaits_cpus(history->model, scan->to_ns);
-    return !scan->done;
+    *enough = scan->subject &&
+              nt_history_time(history, nt_model_waiting_since(history->model, scan->subject)) >=
+                  history->range_end;
+    return true;
 }
 
 static bool read_between(struct nt_inquiry *inquiry, uint64_t from_ns, uint64_t to_ns, uint32_t tid,
                          struct thread_choice *choice, struct nt_error *error)
 {
     struct nt_scan scan = nt_inquiry_scan(inquiry, from_ns, 0);
-    struct patient_scan patient = {.inquiry = inquiry, .to_ns = to_ns, .tid = tid};
+    struct patient_scan patient = {.inquiry = inquiry, .tid = tid};
     bool to_the_end = to_ns == nt_reader_facts(scan.reader)->end_ns;
     if (!nt_inquiry_observe(inquiry, nt_scan_model(&scan, error), from_ns, to_ns, error))
         return false;
     bool ok = nt_scan_run_steps(&scan, inquiry->model, STEP_NS, to_the_end ? NULL : check_progress,
                                 &patient, error);
-    if (patient.done)
-        ok = nt_model_finish(inquiry->model, 0, error);
     if (ok)
         *choice = patient.subject ? life_in_range(&inquiry->history, patient.subject)
                                   : choose(inquiry, tid);
