@@ -13,6 +13,8 @@ void nt_call_unwind(struct nt_model *model, struct stack *stack, unsigned depth,
     while (stack->depth > depth) {
         stack->depth--;
         struct nt_call call = nt_call_of(model, &stack->frames[stack->depth], stack->depth, thread);
+        if (!thread)
+            call.cpu = stack->cpu;
         report_call(model, &call);
     }
 }

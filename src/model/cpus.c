@@ -25,7 +25,7 @@ struct cpu *nt_cpu_add(struct nt_model *model, uint16_t number)
         nt_model_fail_memory(model);
         return NULL;
     }
-    cpu->number = number;
+    cpu->number = cpu->interrupts.cpu = number;
     cpu->flags = NT_CPU_ONLINE;
     cpu->idle->public.cpu = number;
     cpu->idle->public.host = nt_host_of_cpu(model->options.hosts, number);

@@ -74,6 +74,7 @@ struct frame {
 
 struct stack {
     unsigned depth;
+    uint16_t cpu; /* of interrupts, whose thread may be unknown */
     struct frame frames[MAX_FRAMES];
 };
 
@@ -179,6 +180,10 @@ struct cpu {
     uint64_t stall_start_ns;
     uint64_t stall_end_ns; /* 0 if there is none */
     uint32_t stall_tid;
+    /* As silence.c has seen it past the range: its last event, or 0, and whether that left it idle.
+     */
+    uint64_t skimmed_ns;
+    bool skimmed_idle;
 };
 
 #define CALLBACKS(type)                                                                            \

@@ -51,7 +51,9 @@ bool nt_table_read_blocks(const struct nt_scan *scan, const struct nt_table_quer
     if (!nt_table_scan_open(&blocks.table, scan, query, NT_RANGE_CHOOSES, error))
         return false;
     blocks.table.filter.cpu_count = 0; /* a device's work is on no CPU */
-    blocks.table.scan.skip_to_ns = 0;  /* a later checkpoint lacks an issuer that has ended */
+    /* A checkpoint after a request's start lacks an issuer that has ended. */
+    uint64_t *skip_to_ns = &blocks.table.scan.skip_to_ns;
+    *skip_to_ns = NT_MIN(*skip_to_ns, blocks.table.earliest_start_ns);
     bool ok = nt_table_scan_run(&blocks.table, &observer, awaits, error);
     nt_table_scan_close(&blocks.table);
     return ok;
