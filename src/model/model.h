@@ -122,6 +122,12 @@ struct nt_span {
     uint16_t cpu;
 };
 
+/* Such a thread is no part of a range that starts then. `thread` may be NULL. */
+static inline bool nt_thread_ended_by(const struct nt_thread *thread, uint64_t time_ns)
+{
+    return thread && thread->state == NT_THREAD_DEAD && thread->died_ns <= time_ns;
+}
+
 /* A busy CPU sees a tick in every period, so a longer silence than this is a stall. */
 static inline uint64_t nt_quiet_limit_ns(uint64_t tick_ns)
 {

@@ -385,6 +385,11 @@ void nt_handoff_restore(struct nt_model *model, const struct nt_event *event);
 struct nt_block nt_block_of(const struct nt_model *model, const struct pending *pending);
 void nt_pending_clear(struct pending_set *set);
 
+static inline const struct nt_thread *public_thread(const struct thread *thread)
+{
+    return (const struct nt_thread *)thread;
+}
+
 static inline struct thread *find_thread(const struct nt_model *model, uint32_t tid)
 {
     const uint64_t *index = nt_map_find(&model->thread_by_tid, tid);
@@ -395,9 +400,7 @@ static inline struct thread *find_thread(const struct nt_model *model, uint32_t 
 static inline struct thread *find_source(const struct nt_model *model, uint32_t tid)
 {
     struct thread *thread = find_thread(model, tid);
-    bool gone = thread && thread->public.state == NT_THREAD_DEAD &&
-                thread->public.died_ns <= model->from_ns;
-    return gone ? NULL : thread;
+    return nt_thread_ended_by(public_thread(thread), model->from_ns) ? NULL : thread;
 }
 
 /* The living thread with this id, which is not 0. It is made if need be. */
@@ -444,11 +447,6 @@ static inline void set_user_aside(struct thread *thread)
         thread->user_aside = ACTIVITY_BARRIER;
     else
         thread->user_aside = thread->task.collecting ? ACTIVITY_GC : 0;
-}
-
-static inline const struct nt_thread *public_thread(const struct thread *thread)
-{
-    return (const struct nt_thread *)thread;
 }
 
 static inline struct cpu *find_cpu(const struct nt_model *model, uint16_t number)

@@ -108,15 +108,6 @@ static uint64_t tid_or_none(const struct nt_thread *thread)
     return thread ? thread->tid : UINT64_MAX;
 }
 
-/* A thread that ended before a range is no part of it. */
-static const struct nt_thread *source_in(const struct check_window *window,
-                                         const struct nt_wait *wait)
-{
-    const struct nt_thread *source = wait->source;
-    bool gone = source && source->state == NT_THREAD_DEAD && source->died_ns <= window->from_ns;
-    return gone ? wait->waker : source;
-}
-
 /* Of a wait that outlasts a window, only what was known when it began counts. */
 static void print_wait(void *context, const struct nt_wait *wait)
 {
@@ -133,8 +124,10 @@ static void print_wait(void *context, const struct nt_wait *wait)
         if (ends_inside) {
             /* A thread that is in no known call may have been out of sight, since whenever. */
             uint64_t began_ns = wait->inside == NT_NO_ACTIVITY ? 0 : wait->began_ns;
+            const struct nt_thread *source =
+                nt_thread_ended_by(wait->source, window->from_ns) ? wait->waker : wait->source;
             uint64_t ending[] = {end_ns, began_ns, wait->dependency, tid_or_none(wait->waker),
-                                 tid_or_none(source_in(window, wait))};
+                                 tid_or_none(source)};
             print = print_activity(checker, wait->activity, XXH64(ending, sizeof ending, print));
         }
         window->fingerprint += print_activity(checker, wait->inside, print);
